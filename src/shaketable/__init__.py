@@ -1,0 +1,60 @@
+"""Find out how stateful infrastructure fails before its users do.
+
+The names in `__all__` are the whole public interface. Every submodule is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+from shaketable._version import __version__
+
+if TYPE_CHECKING:
+    from shaketable.api import run
+    from shaketable.system.errors import HealError, InputError, Refused, Unknown
+    from shaketable.system.faults import Fault
+    from shaketable.system.model import Ref, assume, require
+    from shaketable.system.parameters import Boolean, Choice, Integer, Number, Resource, Text
+    from shaketable.system.system import Env, System
+
+__all__ = [
+    "Boolean",
+    "Choice",
+    "Env",
+    "Fault",
+    "HealError",
+    "InputError",
+    "Integer",
+    "Number",
+    "Ref",
+    "Refused",
+    "Resource",
+    "System",
+    "Text",
+    "Unknown",
+    "__version__",
+    "assume",
+    "require",
+    "run",
+]
+
+# Loaded on first use, so that `--help` and the helper processes start quickly.
+_HOMES = {
+    "api": ("run",),
+    "system.errors": ("HealError", "InputError", "Refused", "Unknown"),
+    "system.faults": ("Fault",),
+    "system.model": ("Ref", "assume", "require"),
+    "system.parameters": ("Boolean", "Choice", "Integer", "Number", "Resource", "Text"),
+    "system.system": ("Env", "System"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(_import_module(f"shaketable.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'shaketable' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from shaketable.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Private. Pure functions of a history."""

@@ -1,0 +1,122 @@
+"""The shape of summary.json. What was not measured is None. Times count from the start of their cycle."""
+
+from typing import Any, Literal
+
+import msgspec
+
+FORMAT = 1
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+class Statement(msgspec.Struct, frozen=True):
+    kind: str
+    message: str
+
+
+class Outage(msgspec.Struct):
+    start_s: float
+    end_s: float | None
+    cycle: int
+    fault: str | None
+    open: bool
+    downtime_s: float
+    downtime_low_s: float
+    downtime_high_s: float
+    calls: int
+    error: str | None
+
+
+class Latency(msgspec.Struct):
+    p50: float | None
+    p90: float | None
+    p99: float | None
+    max: float | None
+
+
+class Impact(msgspec.Struct):
+    """What all the injections of one fault did to one operation."""
+
+    calls: int = 0
+    outages: int = 0
+    downtime_s: float = 0.0
+    degraded_s: float = 0.0
+    recovery_s: float | None = None
+    open: bool = False
+
+
+class Judgement(msgspec.Struct):
+    name: str
+    limit: float
+    measured: float | None
+    met: bool | None
+
+
+class ErrorCount(msgspec.Struct):
+    message: str
+    calls: int
+
+
+class OperationSummary(msgspec.Struct):
+    action: str
+    load: str
+    timeout_s: float
+    calls: int
+    outcomes: dict[str, int]
+    observed_s: float
+    availability: float | None
+    request_availability: float | None
+    downtime_s: float | None
+    downtime_low_s: float | None
+    downtime_high_s: float | None
+    degraded_s: float | None
+    recovery_s: float | None
+    resolution_s: float | None
+    usual_latency_s: float | None
+    latency_s: Latency
+    accepted_latency_s: Latency | None
+    lag_s: Latency
+    outages: list[Outage]
+    faults: dict[str, Impact]
+    errors: list[ErrorCount]
+    requirements: list[Judgement] = []
+
+
+class Injection(msgspec.Struct):
+    name: str
+    cycle: int
+    start_s: float
+    end_s: float | None
+    took_hold: bool
+    ended_by: str | None
+    restart_s: float | None
+    ready_s: float | None
+
+
+class ScenarioSummary(msgspec.Struct):
+    name: str
+    cycles: int
+    cycles_planned: int
+    duration_s: float
+    planned_faults: list[str]
+    faults: list[Injection]
+    operations: dict[str, OperationSummary]
+
+
+class Summary(msgspec.Struct):
+    format: int
+    method: str
+    name: str
+    verdict: Verdict
+    seed: int
+    tag: str
+    version: str
+    started_at: str
+    elapsed_s: float
+    complete: bool
+    findings: list[Statement]
+    doubts: list[Statement]
+    notes: list[Statement]
+    scenarios: list[ScenarioSummary]
+
+    def plain(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(self))

@@ -1,0 +1,104 @@
+"""The first pass over a history: its cycles, faults and remarks, and each operation's usual latency."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from shaketable.history import events
+from shaketable.maths.histogram import Histogram
+
+_NEVER = float("inf")
+
+
+@dataclass
+class FaultSpan:
+    name: str
+    start: float
+    lasts_s: float
+    late_s: float
+    held: float | None = None
+    confirmed: bool = False
+    missed: str | None = None
+    ended: float | None = None
+    ended_by: str | None = None
+    ready: float | None = None
+
+    @property
+    def over(self) -> float:
+        """When the fault was gone and its service ready, as far as the history says."""
+        return self.ready or self.ended or _NEVER
+
+
+@dataclass
+class Cycle:
+    scenario: str
+    number: int
+    start: float
+    end: float
+    complete: bool = False
+    closed: bool = False
+    unhealthy: bool = False
+    faults: list[FaultSpan] = field(default_factory=list)
+
+
+class Survey:
+    def __init__(self, header: events.RunStarted, history: Iterable[events.Event]) -> None:
+        self.cycles: list[Cycle] = []
+        self.remarks: list[events.Remark] = []
+        self.ending: events.RunEnded | None = None
+        self.elapsed_s = 0.0
+        self._durations = {scenario.name: scenario.duration_s for scenario in header.scenarios}
+        self._faults: dict[int, FaultSpan] = {}
+        self._in_place: set[int] = set()
+        self._quiet_since = 0.0
+        self._quiet: defaultdict[tuple[str, str], Histogram] = defaultdict(Histogram)
+        self._disturbed: defaultdict[tuple[str, str], Histogram] = defaultdict(Histogram)
+        for event in history:
+            self.elapsed_s = max(self.elapsed_s, event.t)
+            self._take(event)
+
+    def usual_s(self, scenario: str, operation: str) -> float | None:
+        """The median latency of good calls outside faults, or failing that, of all good calls."""
+        key = (scenario, operation)
+        return self._quiet[key].percentile(0.5) or self._disturbed[key].percentile(0.5)
+
+    def _take(self, event: events.Event) -> None:
+        cycle = self.cycles[-1] if self.cycles and not self.cycles[-1].closed else None
+        if cycle:  # A torn cycle lasted as long as its history does.
+            cycle.end = max(cycle.end, min(event.t, cycle.start + self._durations[cycle.scenario]))
+        match event:
+            case events.Call(outcome="ok") if cycle:
+                quiet = not self._in_place and event.due >= self._quiet_since
+                (self._quiet if quiet else self._disturbed)[cycle.scenario, event.operation].add(event.t - event.due)
+            case events.CycleStarted() if event.scenario in self._durations:
+                self.cycles.append(Cycle(event.scenario, event.cycle, event.t, event.t))
+            case events.CycleEnded() if cycle:
+                cycle.end, cycle.complete, cycle.closed = event.loaded_until, event.complete, True
+            case events.FaultStarted() if cycle:
+                self._faults[event.id] = FaultSpan(event.name, event.t, event.lasts_s, event.t - event.due)
+                cycle.faults.append(self._faults[event.id])
+                self._in_place.add(event.id)
+            case events.FaultHeld() | events.FaultMissed() | events.FaultEnded() if event.id in self._faults:
+                self._update(self._faults[event.id], event)
+            case events.ServiceReady(fault=int(number)) if number in self._faults:
+                self._faults[number].ready = self._quiet_since = event.t
+            case events.FaultStuck():
+                self.remarks.append(events.Remark(event.t, "finding", "not-healed", event.message))
+            case events.Remark():
+                place = f"Scenario '{cycle.scenario}': " if cycle and len(self._durations) > 1 else ""
+                self.remarks.append(events.Remark(event.t, event.level, event.kind, place + event.message))
+                if cycle and event.kind == "unhealthy":
+                    cycle.unhealthy = True
+            case events.RunEnded():
+                self.ending = event
+
+    def _update(self, fault: FaultSpan, event: events.FaultHeld | events.FaultMissed | events.FaultEnded) -> None:
+        if isinstance(event, events.FaultHeld):
+            fault.held, fault.confirmed = event.t, event.confirmed
+            return
+        self._in_place.discard(event.id)
+        self._quiet_since = event.t
+        if isinstance(event, events.FaultMissed):
+            fault.missed = event.reason
+        else:
+            fault.ended, fault.ended_by = event.t, event.by

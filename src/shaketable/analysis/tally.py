@@ -1,0 +1,188 @@
+"""The second pass over a history: everything measured about one operation in one scenario."""
+
+import heapq
+from collections import Counter, defaultdict, deque
+
+from shaketable.analysis.outages import Gap, OutageFinder, assign_causes
+from shaketable.analysis.summary import ErrorCount, Impact, Latency, OperationSummary, Outage
+from shaketable.analysis.survey import Cycle, FaultSpan
+from shaketable.history.events import Call, PlannedLoad
+from shaketable.maths.histogram import Histogram
+
+LATE_S = 0.1
+_OUTCOMES = ("ok", "refused", "unknown", "failed", "dropped")
+_MOST_DISTINCT_ERRORS = 200
+
+
+class Tally:
+    def __init__(self, planned: PlannedLoad, usual_s: float | None) -> None:
+        self.planned, self.usual_s = planned, usual_s
+        self.slow_s = planned.slow_s or max(2 * (usual_s or 0), (usual_s or 0) + 0.05)
+        self.outcomes: Counter[str] = Counter()
+        self.errors: Counter[str] = Counter()
+        self.latency, self.accepted, self.lag = Histogram(), Histogram(), Histogram()
+        self.outages: list[Outage] = []
+        self.impacts: defaultdict[str, Impact] = defaultdict(Impact)
+        self.observed_s = self.degraded_s = self.resolution_s = 0.0
+        self.late = 0
+        self.dropped_while_up = 0
+        self.why_dropped: str | None = None
+
+    def count(self, call: Call) -> None:
+        self.outcomes[call.outcome] += 1
+        self.lag.add(call.lag_s)
+        self.late += call.lag_s > LATE_S
+        if call.accepted is not None:
+            self.accepted.add(call.accepted - call.due)
+        if call.outcome == "ok":
+            self.latency.add(call.t - call.due)
+        elif call.detail and (call.detail in self.errors or len(self.errors) < _MOST_DISTINCT_ERRORS):
+            self.errors[call.detail] += 1
+
+    def summary(self) -> OperationSummary:
+        calls = self.outcomes.total()
+        judged = calls - self.dropped_while_up
+        downtime_s = sum(outage.downtime_s for outage in self.outages)
+        recoveries = [impact.recovery_s for impact in self.impacts.values() if impact.recovery_s is not None]
+        still_down = any(impact.open for impact in self.impacts.values())
+
+        def measured(value: float) -> float | None:
+            return round(float(value), 6) if judged else None
+
+        return OperationSummary(
+            action=self.planned.action,
+            load=self.planned.schedule,
+            timeout_s=self.planned.timeout_s,
+            calls=calls,
+            outcomes={outcome: self.outcomes[outcome] for outcome in _OUTCOMES},
+            observed_s=round(self.observed_s, 6),
+            availability=max(0.0, 1 - downtime_s / self.observed_s) if judged and self.observed_s else None,
+            request_availability=self.outcomes["ok"] / judged if judged else None,
+            downtime_s=measured(downtime_s),
+            downtime_low_s=measured(sum(outage.downtime_low_s for outage in self.outages)),
+            downtime_high_s=measured(sum(outage.downtime_high_s for outage in self.outages)),
+            degraded_s=measured(self.degraded_s),
+            recovery_s=None if still_down else max(recoveries, default=None),
+            resolution_s=measured(self.resolution_s),
+            usual_latency_s=self.usual_s and round(self.usual_s, 6),
+            latency_s=_percentiles(self.latency),
+            accepted_latency_s=_percentiles(self.accepted) if self.accepted.count else None,
+            lag_s=_percentiles(self.lag),
+            outages=self.outages,
+            faults=dict(self.impacts),
+            errors=[ErrorCount(message, count) for message, count in self.errors.most_common(5)],
+        )
+
+
+def _percentiles(histogram: Histogram) -> Latency:
+    values = [histogram.percentile(fraction) for fraction in (0.5, 0.9, 0.99)]
+    values.append(histogram.largest if histogram.count else None)
+    return Latency(*(value and round(value, 6) for value in values))
+
+
+class CycleTally:
+    """Adds one cycle to a tally. The history has calls in the order that they ended, so they are put back in order."""
+
+    def __init__(self, tally: Tally, cycle: Cycle) -> None:
+        self._tally, self._cycle = tally, cycle
+        self._usual_s = tally.usual_s or 0.0
+        self._finder = OutageFinder(cycle.start, self._usual_s)
+        self._waiting: list[tuple[int, int, Call]] = []
+        self._next_number = 0
+        self._held = [fault for fault in cycle.faults if fault.held is not None]
+        self._coming = deque(sorted(self._held, key=lambda fault: fault.held or 0))
+        self._current: list[FaultSpan] = []
+        self._seen: Counter[int] = Counter()
+        self._last_due = cycle.start
+        self._last_was_slow = False
+        self._last_met: list[FaultSpan] = []
+
+    def add(self, call: Call) -> None:
+        heapq.heappush(self._waiting, (call.number, id(call), call))
+        while self._waiting and self._waiting[0][0] <= self._next_number:
+            self._next_number += 1
+            self._in_order(heapq.heappop(self._waiting)[2])
+
+    def finish(self) -> None:
+        while self._waiting:
+            self._in_order(heapq.heappop(self._waiting)[2])
+        gaps, cycle = self._finder.gaps, self._cycle
+        self._advance(max(cycle.end, self._last_due))
+        end = max(cycle.end, self._last_due, *(gap.end or 0 for gap in gaps[-1:]))
+        self._tally.observed_s += end - cycle.start
+        assign_causes(gaps, cycle.faults, self._usual_s)
+        covered = cycle.start
+        for gap in gaps:
+            self._tally.outages.append(self._outage(gap, end, covered))
+            covered = max(covered, gap.first_good_reply or end)
+        for fault in self._held:
+            self._add_impact(fault, end)
+
+    def _in_order(self, call: Call) -> None:
+        tally = self._tally
+        if call.outcome == "abandoned":
+            return
+        tally.count(call)
+        if call.outcome == "dropped":
+            # Calls pile up behind an outage. At any other time a drop is the tester's doing.
+            if not self._finder.is_down(call.due):
+                tally.dropped_while_up += 1
+                tally.why_dropped = call.detail
+            return
+        self._advance(call.due)
+        self._finder.add(call)
+        self._last_met = self._faults_met(call)
+        self._seen.update(map(id, self._last_met))
+        slow = call.outcome == "ok" and call.t - call.due > tally.slow_s
+        self._last_was_slow = slow and not self._finder.is_down(call.due)
+
+    def _advance(self, due: float) -> None:
+        """A call speaks for the time until the next one is due."""
+        step_s, self._last_due = due - self._last_due, due
+        self._tally.resolution_s = max(self._tally.resolution_s, step_s)
+        if self._last_was_slow:
+            self._tally.degraded_s += step_s
+            for name in {fault.name for fault in self._last_met}:
+                self._tally.impacts[name].degraded_s += step_s
+
+    def _faults_met(self, call: Call) -> list[FaultSpan]:
+        while self._coming and (self._coming[0].held or 0) <= call.t:
+            self._current.append(self._coming.popleft())
+        self._current = [fault for fault in self._current if call.due <= _watched_until(fault)]
+        return [fault for fault in self._current if (fault.held or 0) <= call.t or call.outcome != "ok"]
+
+    def _outage(self, gap: Gap, end: float, covered: float) -> Outage:
+        origin, until = self._cycle.start, gap.end or end
+        return Outage(
+            start_s=round(gap.start - origin, 6),
+            end_s=gap.end and round(gap.end - origin, 6),
+            cycle=self._cycle.number,
+            fault=gap.cause.name if gap.cause else None,
+            open=gap.end is None,
+            downtime_s=round(until - gap.start, 6),
+            downtime_low_s=round(max(0.0, gap.last_bad - gap.start - self._usual_s), 6),
+            downtime_high_s=round(
+                (gap.first_good_reply or end) - min(gap.start, max(gap.last_good_before, covered)), 6
+            ),
+            calls=gap.calls,
+            error=gap.error,
+        )
+
+    def _add_impact(self, fault: FaultSpan, end: float) -> None:
+        impact = self._tally.impacts[fault.name]
+        caused = [gap for gap in self._finder.gaps if gap.cause is fault]
+        # An outage that was already under way keeps this fault's recovery waiting too.
+        endured = caused + [gap for gap in self._finder.gaps if gap.start <= fault.start < (gap.end or end)]
+        impact.calls += self._seen[id(fault)]
+        impact.outages += len(caused)
+        impact.downtime_s = round(impact.downtime_s + sum((gap.end or end) - gap.start for gap in caused), 6)
+        impact.degraded_s = round(impact.degraded_s, 6)
+        impact.open |= any(gap.end is None for gap in endured)
+        if endured or self._seen[id(fault)]:
+            recovery_s = max(((gap.end or end) - fault.start for gap in endured), default=0.0)
+            impact.recovery_s = round(max(recovery_s, impact.recovery_s or 0.0), 6)
+
+
+def _watched_until(fault: FaultSpan) -> float:
+    """A supervisor may be quicker than the gap between two calls. That is a result, not a lack of data."""
+    return max(fault.over, fault.start + fault.lasts_s) if fault.ended_by == "supervisor" else fault.over

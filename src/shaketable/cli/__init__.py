@@ -1,0 +1,1 @@
+"""Private. Arguments and terminal output."""

@@ -1,0 +1,73 @@
+"""`check`: what a file describes, and what a run of it would do."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator
+
+import msgspec
+
+from shaketable.cli.terminal import results_only
+from shaketable.history.secrets import Redactor
+from shaketable.methods.campaign.plan import action_in_words, missing_programs, plan
+from shaketable.readers.campaign import read_campaign
+from shaketable.system.campaign import Campaign, Service
+from shaketable.system.printable import one_line
+from shaketable.system.units import plural, show_duration
+
+
+def check(options: Namespace) -> None:
+    with results_only() as show:
+        campaign = read_campaign(options.file, dict(options.settings))
+        warnings = [*campaign.warnings, *missing_programs(campaign)]
+        if not campaign.scenarios:
+            warnings.append("There is no workload, so `run` would have nothing to measure.")
+        if options.json:
+            text = json.dumps(
+                {
+                    "name": campaign.name,
+                    "scenarios": msgspec.to_builtins(plan(campaign)),
+                    "warnings": warnings,
+                },
+                indent=2,
+            )
+        else:
+            text = "\n".join(
+                [
+                    f"{options.file} is valid.",
+                    *_outline(campaign),
+                    *(f"warning: {one_line(each)}" for each in warnings),
+                ]
+            )
+        show(Redactor([])(text))
+
+
+def _outline(campaign: Campaign) -> Iterator[str]:
+    system = campaign.system
+    sections = {
+        "Services": [f"{name}: {_service(service)}" for name, service in campaign.services.items()],
+        "Operations": [f"{name}: {action_in_words(operation)}" for name, operation in system.operations.items()],
+        "Phases": list(system.phases),
+        "Checks": [f"{name}: {each.probe.action}" for name, each in system.checks.items()],
+    }
+    for scenario in plan(campaign):
+        title = f"Scenario {scenario.name}, {plural(scenario.cycles, 'cycle')} of {show_duration(scenario.duration_s)}"
+        sections[title] = [
+            *(
+                f"load {name}: {load.schedule}, timeout {show_duration(load.timeout_s)}"
+                for name, load in scenario.operations.items()
+            ),
+            *(f"fault {fault}" for fault in scenario.faults),
+        ]
+    for title, lines in sections.items():
+        if lines:
+            yield one_line(title)
+            yield from (f"  {one_line(line)}" for line in lines)
+
+
+def _service(service: Service) -> str:
+    if service.unit:
+        return f"attached by the unit {service.unit}"
+    if service.pidfile:
+        otherwise = f"; if it is not running, started and ended by the run: {service.start}" if service.start else ""
+        return f"attached by the pidfile {service.pidfile}{otherwise}"
+    return f"started and ended by the run: {service.start}"

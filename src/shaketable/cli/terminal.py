@@ -1,0 +1,36 @@
+"""Writing to the terminal. A closed pipe must never get in the way of healing or of the exit status."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from shaketable.system.printable import printable
+
+
+def _write(stream: TextIO, text: str) -> None:
+    with suppress(OSError, ValueError, AttributeError):
+        encoding = stream.encoding or "utf-8"
+        stream.write(printable(text).encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()
+
+
+def say(text: str) -> None:
+    """Progress and errors."""
+    _write(sys.stderr, text)
+
+
+def show(text: str) -> None:
+    """Results."""
+    _write(sys.stdout, text)
+
+
+@contextmanager
+def results_only() -> Iterator[Callable[[str], None]]:
+    """From here on, what the user's code prints goes to stderr. Yields the way to the real stdout."""
+    with os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding) as real:
+        os.dup2(2, 1)
+        yield lambda text: _write(real, text)
+        with suppress(OSError):
+            real.close()

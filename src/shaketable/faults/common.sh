@@ -1,0 +1,50 @@
+# shellcheck shell=sh disable=SC2034
+# Functions that the lease and the stock faults share.
+
+lease=${SHAKETABLE_LEASE:-/nonexistent}
+
+fail() {
+    printf '%s\n' "$*" >&2
+    exit 1
+}
+
+# Sets `now`: hundredths of a second since boot, which setting the clock does not move.
+clock() {
+    read -r now _ </proc/uptime
+    now=${now%.*}${now#*.}
+}
+
+# Sets `state` and `started` for pid $1. Fails if it is gone or a zombie.
+inspect() {
+    stat=
+    { while IFS= read -r line; do stat=$stat$line; done <"/proc/$1/stat"; } 2>/dev/null
+    [ -n "$stat" ] || return 1
+    # shellcheck disable=SC2086
+    set -- ${stat##*) }
+    state=$1 started=${20}
+    [ "$state" != Z ] && [ "$state" != X ]
+}
+
+# Is pid $1 still the process that started at $2?
+pinned() {
+    inspect "$1" && [ "$started" = "$2" ]
+}
+
+# Pins and deadlines mean nothing after a reboot.
+same_boot() {
+    { read -r was <"$lease/boot"; } 2>/dev/null
+    read -r is </proc/sys/kernel/random/boot_id
+    [ "${was:-}" = "$is" ]
+}
+
+# within HUNDREDTHS COMMAND...: repeat the command until it succeeds or the time is up.
+within() {
+    clock
+    within_ends=$((now + $1))
+    shift
+    until "$@"; do
+        clock
+        [ "$now" -lt "$within_ends" ] || return 1
+        sleep 0.02
+    done
+}

@@ -1,0 +1,47 @@
+"""Crash and graceful stop: the service's processes end, and someone must start it again."""
+
+from dataclasses import dataclass
+
+from shaketable.faults.shell import hundredths
+from shaketable.faults.victims import about, how_to_start, revival
+from shaketable.system.campaign import Service
+from shaketable.system.faults import Scripts, Target
+
+_KILL_AND_CONFIRM_S = 10
+
+
+@dataclass(frozen=True)
+class Crash:
+    service: Service
+    timeout_s: float
+    supervised: bool
+    ends_service = True
+    confirmed = True
+
+    def scripts(self, target: Target) -> Scripts:
+        # The undo thaws first, in case the injection was cut off between its freeze and its kill.
+        return self._scripts(target, inject="crash", finish="thaw", extra_s=0)
+
+    def _scripts(self, target: Target, *, inject: str, finish: str, extra_s: float) -> Scripts:
+        service = self.service
+        can_return = service.pidfile or service.unit
+        return Scripts(
+            inject=about(service, target, inject),
+            undo=about(service, target, f"{finish}\n{revival(service, target, self.supervised, self.timeout_s)}"),
+            over=about(service, target, "replaced") if can_return else None,
+            timeout_s=self.timeout_s + extra_s + _KILL_AND_CONFIRM_S,
+            by_hand=how_to_start(service),
+        )
+
+
+@dataclass(frozen=True)
+class Stop(Crash):
+    signal: str = "TERM"
+    grace_s: float = 10.0
+
+    def scripts(self, target: Target) -> Scripts:
+        if self.service.unit:
+            inject = "choose_victims\nunit stop || exit 1\n! running 2>/dev/null || fail 'the unit is still active'"
+        else:
+            inject = f"stop {self.signal} {hundredths(self.grace_s)}"
+        return self._scripts(target, inject=inject, finish="finish_stop", extra_s=self.grace_s)

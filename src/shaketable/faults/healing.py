@@ -1,0 +1,83 @@
+"""Clearing up after a run. The runner, its watchdog and `shaketable heal` all do it this way."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from shaketable.faults.ledger import Entry, entries
+from shaketable.hosts import processes
+from shaketable.system.errors import input_error
+from shaketable.system.units import plural
+
+_GRACE_S = 1.0
+_WATCHDOG_PATIENCE_S = 8.0
+
+
+@dataclass
+class Healed:
+    done: list[str] = field(default_factory=list)
+    stuck: list[str] = field(default_factory=list)
+
+
+def owned_processes(entry: Entry) -> list[processes.Process]:
+    """What the run started. Keepers are left out: they go last, so that no orphan escapes them."""
+    kept = processes.descendants(process.pid for process in entry.living("keeper"))
+    services = entry.living("service")
+    return list({*kept, *processes.tagged(entry.tag, sessions=(service.pid for service in services))})
+
+
+def leftovers(entry: Entry) -> list[str]:
+    found = [f"the fault '{lease.name}'" for lease in entry.open_leases()]
+    if owned := owned_processes(entry):
+        found.append(f"{plural(len(owned), 'running program')} (pid {', '.join(str(p.pid) for p in owned[:8])})")
+    return found
+
+
+def end_processes(entry: Entry, healed: Healed) -> None:
+    count = len(owned_processes(entry))
+    survivors = processes.end(lambda: owned_processes(entry), _GRACE_S) if count else []
+    processes.end(lambda: entry.living("keeper"))
+    if survivors:
+        pids = " ".join(str(process.pid) for process in survivors)
+        healed.stuck.append(f"Processes that the run started would not end. End them by hand: kill -9 {pids}")
+    elif count:
+        healed.done.append(f"ended {plural(count, 'program')}")
+
+
+async def clear(entry: Entry, *, late: bool) -> Healed:
+    """Undo the run's open leases and end its processes. The entry stays while anything is stuck."""
+    healed = Healed()
+    leases = entry.open_leases()
+    # All at once, so that one slow undo does not keep another fault in place.
+    undoing = [asyncio.create_task(lease.undo(late=late)) for lease in leases]
+    names = [lease.name for lease in leases]
+    if undoing:
+        await asyncio.wait(undoing, timeout=2)
+    await asyncio.to_thread(end_processes, entry, healed)
+    for lease, name, problem in zip(leases, names, await asyncio.gather(*undoing), strict=True):
+        if problem:
+            healed.stuck.append(lease.stuck_message(problem))
+        else:
+            healed.done.append(f"undid the fault '{name}'")
+    if not healed.stuck:
+        entry.remove()
+    return healed
+
+
+def dead_runs() -> list[Entry]:
+    return [entry for entry in entries() if not entry.is_alive]
+
+
+def refuse_over_leftovers() -> None:
+    """Measuring on top of an old fault would be wrong, and could make it worse."""
+    for entry in dead_runs():
+        give_up = time.monotonic() + _WATCHDOG_PATIENCE_S
+        while entry.living("watchdog") and time.monotonic() < give_up:
+            time.sleep(0.05)
+        if left := leftovers(entry):
+            raise input_error(
+                f"The dead run '{entry.name}' ({entry.tag}) left {' and '.join(left)} behind.",
+                "Run `shaketable heal` first.",
+            )
+        processes.end(lambda: entry.living("keeper"))  # noqa: B023 - called at once
+        entry.remove()

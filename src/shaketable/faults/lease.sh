@@ -1,0 +1,148 @@
+# shellcheck shell=sh disable=SC2154,SC2317
+# One lease: sh lease.sh arm | inject | over | undo | heal
+#
+# It follows common.sh and the lease's terms: lasts (hundredths), timeout_s and undo_timeout_s.
+# Its state is files beside it. Healing only removes them, so it works on a full disk.
+#   open     not known to be healed        armed    may still be injected
+#   touched  injection has begun           held     injection was confirmed
+#   ends     when the fault is due to end
+
+lease=$(dirname "$0")
+export SHAKETABLE_LEASE="$lease"
+grace=200 # The timer leaves this long for the runner to undo first.
+log=/dev/null
+
+begin() {
+    exec 9<"$lease/lock"
+}
+
+# Output goes to a file: a pipe would break, and end the undo, when the runner dies.
+open_log() {
+    if (echo >"$lease/$1.log") 2>/dev/null; then log=$lease/$1.log; fi
+}
+
+give_up() {
+    said=$(tail -c 2000 "$log")
+    fail "${said:+$said
+}$1"
+}
+
+# step NAME SECONDS [PINFILE]: run NAME.sh in a process group that is killed at the limit.
+step() {
+    timeout -s KILL "$2" sh "$lease/$1.sh" </dev/null >>"$log" 2>&1 9<&- &
+    child=$!
+    if [ -n "${3:-}" ] && inspect "$child"; then echo "$child $started" >"$lease/$3"; fi
+    wait "$child" 2>/dev/null
+    status=$?
+    [ -z "${3:-}" ] || rm -f "$lease/$3"
+    return "$status"
+}
+
+how_it_ended() {
+    if [ "$status" = 137 ]; then echo "($1 was killed at its deadline)"; else echo "($1 exited with $status)"; fi
+}
+
+kill_group_in() {
+    { read -r pid since <"$lease/$1"; } 2>/dev/null || return 0
+    if [ "$pid" != $$ ] && same_boot && pinned "$pid" "$since"; then kill -s KILL -- "-$pid" "$pid" 2>/dev/null; fi
+}
+
+renew() {
+    clock
+    echo $((now + lasts)) >"$lease/ends.new" && mv "$lease/ends.new" "$lease/ends"
+}
+
+expired() {
+    clock
+    { read -r ends <"$lease/ends"; } 2>/dev/null || return 0
+    [ "$now" -ge $((ends + grace)) ]
+}
+
+holds_or_disarmed() {
+    [ ! -e "$lease/armed" ] || step confirm "$timeout_s" injector
+}
+
+# A confirm that could not run, or was killed, shows nothing.
+gone() {
+    ! step confirm "$timeout_s" && [ "$status" -lt 126 ]
+}
+
+arm() {
+    renew || fail "cannot write to $lease"
+    setsid -f sh "$0" timer </dev/null >/dev/null 2>&1 || fail "cannot start the timer with setsid"
+    within 500 test -s "$lease/timer" || fail "the timer did not start"
+}
+
+timer() {
+    begin
+    inspect $$ && echo "$$ $started" >"$lease/timer"
+    attempts=3
+    while [ -e "$lease/open" ] && [ "$attempts" -gt 0 ]; do
+        # An injection under way holds the lock, and renews the lease when it is done.
+        if expired && flock 9; then
+            if expired; then
+                attempts=$((attempts - 1))
+                (undo_locked)
+            fi
+            flock -u 9
+        fi
+        sleep 0.2 9<&-
+    done
+}
+
+inject() {
+    begin
+    flock 9 || fail "cannot take the lock with flock"
+    if [ ! -e "$lease/armed" ] || expired; then fail "its lease had run out"; fi
+    open_log inject
+    if [ -e "$lease/confirm.sh" ] && step confirm "$timeout_s" injector; then
+        fail "confirm succeeded before the injection, so the fault was already in place, or confirm cannot fail"
+    fi
+    open_log inject
+    [ -e "$lease/armed" ] || fail "its lease had run out"
+    true >"$lease/touched" || fail "cannot write to $lease"
+    step inject "$timeout_s" injector || give_up "$(how_it_ended inject)"
+    if [ -e "$lease/confirm.sh" ]; then
+        within 200 holds_or_disarmed || give_up "(inject succeeded, but confirm did not)"
+        [ -e "$lease/armed" ] || fail "it was undone before it was confirmed"
+    fi
+    true >"$lease/held"
+    renew
+    return 0
+}
+
+undo_locked() {
+    rm -f "$lease/armed"
+    [ -e "$lease/open" ] || return 0
+    kill_group_in injector
+    if [ -e "$lease/touched" ] || ! same_boot; then
+        open_log undo
+        if ! step undo "$undo_timeout_s"; then
+            # With nothing to undo, an undo may fail. Then only confirm can clear it.
+            if [ -e "$lease/held" ] || [ ! -e "$lease/confirm.sh" ]; then give_up "$(how_it_ended undo)"; fi
+        fi
+        if [ -e "$lease/confirm.sh" ]; then
+            within 300 gone || give_up "(after the undo, confirm does not show that the fault is gone)"
+        fi
+    fi
+    rm -f "$lease/open"
+    kill_group_in timer
+    [ ! -e "$lease/open" ]
+}
+
+undo() {
+    rm -f "$lease/armed"
+    begin
+    until flock -w 1 9; do
+        [ $? = 1 ] || fail "cannot take the lock with flock"
+        kill_group_in injector
+    done
+    undo_locked
+}
+
+case $1 in
+arm | timer | inject | undo) "$1" ;;
+over) exec sh "$lease/over.sh" ;;
+heal) rm -f "$lease/held" && undo ;; # Someone may have undone it by hand since.
+*) fail "unknown verb $1" ;;
+esac

@@ -1,0 +1,36 @@
+"""Turns described commands into sh text. Values are quoted, and secrets stay references to the environment."""
+
+import shlex
+from functools import cache
+from importlib.resources import files
+
+from shaketable.system.actions import Command
+from shaketable.system.templates import Placeholder, Template, Values, as_text
+
+
+@cache
+def library(name: str) -> str:
+    return files("shaketable.faults").joinpath(f"{name}.sh").read_text(encoding="utf-8")
+
+
+def hundredths(seconds: float) -> int:
+    return max(1, round(seconds * 100))
+
+
+def word(template: Template, values: Values) -> str:
+    return "".join(_quoted(part, values) for part in template.parts) or "''"
+
+
+def _quoted(part: str | Placeholder, values: Values) -> str:
+    if isinstance(part, str):
+        return shlex.quote(part)
+    if part.source == "env":
+        return f'"${{{part.name.removeprefix("env.")}?must be set as it was in the run}}"'
+    return shlex.quote(as_text(part.value(values)))
+
+
+def script(command: Command, values: Values, launcher: str = "exec") -> str:
+    """A script that runs the command in its directory, with its variables."""
+    exports = [f"export {name}={word(template, values)}" for name, template in command.variables.items()]
+    words = " ".join(word(template, values) for template in command.words)
+    return "\n".join([f"cd {shlex.quote(str(command.directory))} || exit 126", *exports, f"{launcher} {words}"])

@@ -1,0 +1,1 @@
+"""Private. Events and the run folder."""

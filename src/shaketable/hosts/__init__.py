@@ -1,0 +1,1 @@
+"""Private. Running commands and finding processes."""

@@ -1,0 +1,1 @@
+"""Private. Numerical tools that know nothing of the rest."""

@@ -1,0 +1,1 @@
+"""Private. One folder a method."""

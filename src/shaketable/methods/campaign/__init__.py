@@ -1,0 +1,1 @@
+"""Private. Fault campaigns: break the system under load."""

@@ -1,0 +1,67 @@
+"""A campaign's plan in words: what `check` shows, and what a history says was meant to happen."""
+
+from shaketable.history.events import PlannedLoad, PlannedScenario
+from shaketable.system.actions import Command
+from shaketable.system.campaign import Campaign, Count, FaultPlan, Load, Rate, Recording, Timeline
+from shaketable.system.operations import Operation
+from shaketable.system.units import plural, show_duration
+
+
+def plan(campaign: Campaign) -> list[PlannedScenario]:
+    return [
+        PlannedScenario(
+            name=scenario.name,
+            cycles=scenario.cycles,
+            duration_s=scenario.duration_s,
+            operations={load.operation.name: _load(load) for load in scenario.loads},
+            faults=[_fault(fault) for fault in scenario.faults],
+        )
+        for scenario in campaign.scenarios
+    ]
+
+
+def action_in_words(operation: Operation) -> str:
+    until = operation.until
+    later = f", then {until.probe.action} until done (within {show_duration(until.within_s)})" if until else ""
+    return f"{operation.probe.action}{later}"
+
+
+def _load(load: Load) -> PlannedLoad:
+    operation = load.operation
+    return PlannedLoad(
+        action_in_words(operation),
+        _schedule(load.schedule),
+        operation.probe.timeout_s,
+        load.require,
+        operation.slow_s,
+    )
+
+
+def _fault(fault: FaultPlan) -> str:
+    lasts = show_duration(fault.lasts_s)
+    length = f"its supervisor has {lasts} to restart it" if fault.kind.supervised else f"for {lasts}"
+    return f"{fault.name}, {_schedule(fault.schedule)}, {length}"
+
+
+def _schedule(schedule: Timeline | Count | Rate | Recording) -> str:
+    match schedule:
+        case Timeline(times_s):
+            more = f" and {len(times_s) - 8} more" if len(times_s) > 8 else ""
+            return f"at {', '.join(map(show_duration, times_s[:8]))}{more}"
+        case Count(count, arrivals):
+            return f"{plural(count, 'time')} with {arrivals} arrivals"
+        case Rate(per_s, arrivals):
+            return f"{per_s:g}/s with {arrivals} arrivals"
+    return str(schedule)
+
+
+def missing_programs(campaign: Campaign) -> list[str]:
+    """A warning for each program that the campaign names and this machine lacks."""
+    probes = [operation.probe for operation in campaign.system.operations.values()]
+    probes += [check.probe for check in campaign.system.checks.values()]
+    actions = [
+        *(probe.action for probe in probes),
+        *(service.start for service in campaign.services.values()),
+    ]
+    missing = (action.missing_program() for action in actions if isinstance(action, Command))
+    return [f"The program '{name}' is not here, or cannot be run." for name in dict.fromkeys(missing) if name]

@@ -1,0 +1,1 @@
+"""Private. What to do next, and when. Nothing here touches a system."""

@@ -1,0 +1,53 @@
+"""When calls and faults are due, in seconds from the start of a cycle."""
+
+import itertools
+from collections.abc import Iterator
+from random import Random
+
+from shaketable.system.campaign import Count, FaultPlan, Rate, Timeline
+
+
+def lane_random(seed: int, *name: object) -> Random:
+    """A stream of its own for each lane, so that timing cannot change anyone's choices."""
+    return Random(ascii((seed, *name)))
+
+
+def call_times(schedule: Timeline | Count | Rate, duration_s: float, random: Random) -> Iterator[float]:
+    if isinstance(schedule, Timeline):
+        return iter(schedule.times_s)
+    if isinstance(schedule, Rate):
+        return itertools.takewhile(lambda time_s: time_s < duration_s, _at_rate(schedule, random))
+    if schedule.arrivals == "constant":
+        return (index * duration_s / schedule.count for index in range(schedule.count))
+    return (duration_s * share for share in _sorted_uniform(schedule.count, random))
+
+
+def fault_times(plan: FaultPlan, duration_s: float, random: Random) -> list[float]:
+    """Counted faults never overlap, and leave quiet time before the first and after the last."""
+    if isinstance(plan.schedule, Timeline):
+        return list(plan.schedule.times_s)
+    count = plan.schedule.count
+    quiet_s = duration_s - count * plan.lasts_s
+    even_gap_s = quiet_s / (count + 1)
+    if plan.schedule.arrivals == "constant":
+        return [even_gap_s + index * (plan.lasts_s + even_gap_s) for index in range(count)]
+    edge_s, least_gap_s = even_gap_s / 2, min(even_gap_s / 2, 1.0)
+    slack_s = quiet_s - 2 * edge_s - (count - 1) * least_gap_s
+    shares = enumerate(_sorted_uniform(count, random))
+    return [edge_s + slack_s * share + index * (plan.lasts_s + least_gap_s) for index, share in shares]
+
+
+def _at_rate(rate: Rate, random: Random) -> Iterator[float]:
+    if rate.arrivals == "constant":
+        return (index / rate.per_s for index in itertools.count())
+    if rate.arrivals == "poisson":
+        return itertools.accumulate(random.expovariate(rate.per_s) for _ in itertools.count())
+    return itertools.accumulate(random.uniform(0, 2 / rate.per_s) for _ in itertools.count())
+
+
+def _sorted_uniform(count: int, random: Random) -> Iterator[float]:
+    """Uniform points in order, without holding them. A Poisson process with a known count is the same."""
+    left = 1.0
+    for remaining in range(count, 0, -1):
+        left *= (1 - random.random()) ** (1 / remaining)
+        yield 1 - left

@@ -1,0 +1,133 @@
+"""Reads a campaign file, or a Python system file, into a description. It touches nothing."""
+
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from shaketable.readers import schema
+from shaketable.readers.faults import read_service
+from shaketable.readers.names import Names
+from shaketable.readers.probes import ProbeReader
+from shaketable.readers.python_file import read_system
+from shaketable.readers.scenarios import ScenarioReader
+from shaketable.readers.validation import validate
+from shaketable.readers.yaml_document import Document, read_yaml, scalar
+from shaketable.system.campaign import Abort, Campaign
+from shaketable.system.errors import input_error, nearest
+from shaketable.system.operations import CHECK_TIMEOUT_S, Check
+from shaketable.system.system import Description
+from shaketable.system.templates import as_text, variable_name
+from shaketable.targets import practice
+
+
+def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
+    if path.suffix.lower() == ".py":
+        system = read_system(path)
+        return Campaign(system.name, system, settings=overrides)
+    document = read_yaml(path)
+    if not isinstance(document.data, dict):
+        cause = "It is empty." if document.data is None else "It is not a campaign, which is made of keys and values."
+        raise input_error(cause, "`shaketable init` writes one to start from.", file=path, line=1)
+    settings = _settings(document, overrides)
+    top = validate(document, settings)
+    reader = ProbeReader(document, Names(document, settings))
+    base = _base(reader, top)
+    system = _system(reader, top, base)
+    services = {
+        **base.services,
+        **{name: read_service(reader, name, each) for name, each in top.services.items()},
+    }
+    scenario_reader = ScenarioReader(reader, top, system, services)
+    scenarios = scenario_reader.scenarios()
+    loaded = {load.operation.name for scenario in scenarios for load in scenario.loads}
+    aborts = tuple(_abort(reader, index, section, loaded) for index, section in enumerate(top.abort))
+    warnings = list(scenario_reader.warnings)
+    warnings += [
+        f"The check '{check.name}' needs the model's state, which a workload does not keep. `run` skips it."
+        for check in system.checks.values()
+        if check.takes_state and scenarios
+    ]
+    return Campaign(
+        name=top.name or path.stem,
+        system=system,
+        services=services,
+        scenarios=scenarios,
+        aborts=aborts,
+        settings={**reader.names.settings, **base.settings},
+        sessions=top.sessions,
+        seed=top.seed,
+        ports=tuple({*reader.names.ports, *base.ports}),
+        secrets=tuple(reader.names.secrets),
+        warnings=tuple(warnings),
+    )
+
+
+def _settings(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    sections = {key.lower(): value for key, value in document.data.items()}
+    declared = sections["settings"] if isinstance(sections.get("settings"), dict) else {}
+    undeclared = {name: value for name, value in overrides.items() if name not in declared}
+    text = repr(document.data)
+    for name in undeclared:
+        # Python can read any setting, so only without it is an unused one surely a slip.
+        used = re.search(rf"\{{\{{\s*{re.escape(name)}\s*\}}\}}|\b{variable_name(name)}\b", text)
+        if not used and "system" not in sections:
+            remedy = nearest(name, declared) if declared else "Add it under `settings:`."
+            raise document.error(("settings",), f"The campaign has no setting '{name}'.", remedy)
+    # `--set` gives text. It takes the type of the number or truth value that it replaces.
+    typed = {
+        n: scalar(v) for n, v in overrides.items() if isinstance(v, str) and isinstance(declared.get(n), int | float)
+    }
+    return {**undeclared, **declared, **overrides, **typed}
+
+
+def _base(reader: ProbeReader, top: schema.CampaignSection) -> Campaign:
+    """What `system:` brings. The rest of the file adds to it."""
+    if top.system is None:
+        return Campaign("", Description(top.name or reader.document.path.stem))
+    if top.system.lower() == "practice":
+        defects = as_text(reader.names.settings.get("defects", "on")).lower()
+        if defects not in ("on", "off", "true", "false"):
+            raise reader.document.error(
+                ("settings", "defects"), f"'{defects}' will not do for defects.", "Use on or off."
+            )
+        return read_campaign(practice.CLOUD, {"python": sys.executable, "defects": defects})
+    path = reader.path(top.system, ("system",))
+    if not path.is_file():
+        remedy = "Give `practice`, or the path of a Python file relative to the campaign."
+        raise reader.document.error(("system",), f"There is no file {path}.", remedy)
+    return Campaign("", read_system(path))
+
+
+def _system(reader: ProbeReader, top: schema.CampaignSection, base: Campaign) -> Description:
+    system = base.system
+    for key, known in (
+        ("operations", system.operations),
+        ("checks", system.checks),
+        ("services", base.services),
+    ):
+        for name in getattr(top, key):
+            if name in known:
+                raise reader.document.error((key, name), f"{top.system} also defines '{name}'.", "Rename one.")
+    system.operations |= {name: reader.operation(name, section) for name, section in top.operations.items()}
+    for name, section in top.checks.items():
+        system.checks[name] = Check(name, reader.probe(section, ("checks", name), timeout_s=CHECK_TIMEOUT_S))
+    return system
+
+
+def _abort(reader: ProbeReader, index: int, section: schema.AbortSection, loaded: set[str]) -> Abort:
+    where = ("abort", index)
+    if section.operation is not None and section.operation not in loaded:
+        cause = f"No workload calls '{section.operation}'."
+        raise reader.document.error((*where, "operation"), cause, nearest(section.operation, sorted(loaded)))
+    unless = reader.probe(section.unless, (*where, "unless")) if section.unless else None
+    return Abort(
+        section.operation,
+        section.downtime,
+        section.error_rate,
+        section.over,
+        section.latency,
+        unless,
+        section.every,
+    )

@@ -1,0 +1,208 @@
+"""The parts of a campaign that make calls: commands, requests, expectations, and operations built of them."""
+
+import re
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from shaketable.readers import schema
+from shaketable.readers.names import NAME, Names, plain
+from shaketable.readers.yaml_document import Document, Where
+from shaketable.system import parameters
+from shaketable.system.actions import Action, Command, Expectation, Http, Outcome, Probe, Tcp, Wait
+from shaketable.system.errors import InputError, nearest
+from shaketable.system.operations import DEFAULT_EVERY_S, DEFAULT_TIMEOUT_S, DEFAULT_WITHIN_S, Operation
+from shaketable.system.templates import PLACEHOLDER, Placeholder, Template, variable_name
+
+# The names that belong to one call. A reply has no type.
+_OfCall = Mapping[str, parameters.ParameterType | None]
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_OUTCOMES: tuple[Outcome, ...] = ("ok", "refused", "unknown", "failed")
+
+
+class ProbeReader:
+    def __init__(self, document: Document, names: Names) -> None:
+        self.document, self.names = document, names
+        self.directory = document.path.absolute().parent
+
+    def operation(self, name: str, section: schema.OperationSection) -> Operation:
+        where = ("operations", name)
+        kinds = {key: self._parameter(key, item, (*where, "params", key)) for key, item in section.params.items()}
+        until = None
+        if section.until:
+            if section.tcp:
+                raise self.document.error((*where, "until"), "'until' needs a reply.", "Use 'http' or 'run'.")
+            until = self.wait(
+                section.until, (*where, "until"), DEFAULT_WITHIN_S, DEFAULT_EVERY_S, {**kinds, "reply": None}
+            )
+        return Operation(name, self.probe(section, where, kinds), kinds, until, section.slow)
+
+    def probe(
+        self,
+        section: schema.ProbeSection,
+        where: Where,
+        of_call: _OfCall | None = None,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+    ) -> Probe:
+        of_call = of_call or {}
+        outcomes: dict[int, Outcome] = {}
+        for outcome in _OUTCOMES:
+            for status in getattr(section.outcomes, outcome):
+                if outcomes.setdefault(status, outcome) != outcome:
+                    raise self.document.error(
+                        (*where, "outcomes"), f"The status {status} has two outcomes.", "Keep one."
+                    )
+        expect = self._expectation(section.expect, (*where, "expect"), of_call) if section.expect else None
+        return Probe(self._action(section, where, of_call), section.timeout or timeout_s, expect, outcomes)
+
+    def wait(
+        self,
+        section: schema.ReadySection,
+        where: Where,
+        within_s: float,
+        every_s: float,
+        of_call: _OfCall | None = None,
+    ) -> Wait:
+        give_up = section.give_up if isinstance(section, schema.UntilSection) else None
+        return Wait(
+            self.probe(section, where, of_call),
+            section.within or within_s,
+            section.every or every_s,
+            self._expectation(give_up, (*where, "give_up"), of_call or {}) if give_up else None,
+        )
+
+    def command(self, line: str | list[str], where: Where, of_call: _OfCall | None = None) -> Command:
+        of_call = of_call or {}
+        if isinstance(line, str):
+            for match in PLACEHOLDER.finditer(line):
+                if self.names.knows(match[2], of_call):
+                    raise self._shell_text_error(match[2], where)
+            return Command(tuple(map(Template.literal, ("sh", "-c", line))), self.directory, self.names.variables(line))
+        words = tuple(self.names.template(word, (*where, index), of_call) for index, word in enumerate(line))
+        for placeholder in _in_shell_scripts(words):
+            if placeholder.source == "call" and isinstance(of_call.get(placeholder.name), parameters.Text | None):
+                raise self._shell_text_error(placeholder.name, where)
+        return Command(words, self.directory, self.names.variables(" ".join(line)))
+
+    def _shell_text_error(self, name: str, where: Where) -> InputError:
+        variable = (
+            name.removeprefix("env.")
+            if name.startswith("env.")
+            else variable_name(name.partition("reply.")[0] or "reply")
+        )
+        return self.document.error(
+            where,
+            f"The shell would read {{{{{name}}}}} as code.",
+            f'Write "${variable}" in its place, or give the command as a list of arguments.',
+        )
+
+    def _action(self, section: schema.ProbeSection, where: Where, of_call: _OfCall) -> Action:
+        if section.http:
+            return self._http(section.http, (*where, "http"), of_call)
+        if section.run:
+            return self.command(section.run, (*where, "run"), of_call)
+        address = self.names.template(section.tcp or "", (*where, "tcp"), of_call)
+        port = _sample(address).rpartition(":")[2]
+        if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
+            raise self.document.error((*where, "tcp"), f"'{address}' has no port.", "Write 6379 or 127.0.0.1:6379.")
+        return Tcp(address)
+
+    def _http(self, section: schema.HttpSection, where: Where, of_call: _OfCall) -> Http:
+        has_body = section.body is not None or section.json_ is not None
+        method = (section.method or ("POST" if has_body else "GET")).upper()
+        if not _TOKEN.fullmatch(method):
+            raise self.document.error((*where, "method"), f"'{method}' is not a method.", nearest(method, _METHODS))
+        for name in section.headers:
+            if not _TOKEN.fullmatch(name):
+                raise self.document.error((*where, "headers", name), f"'{name}' cannot name a header.", "Mend it.")
+        return Http(
+            url=self._url(section.url, (*where, "url"), of_call),
+            method=method,
+            headers={k: self.names.template(v, (*where, "headers", k), of_call) for k, v in section.headers.items()},
+            body=None if section.body is None else self.names.template(section.body, (*where, "body"), of_call),
+            json=self.names.tree(section.json_, (*where, "json"), of_call),
+            verify=self._trust(section.verify, (*where, "verify")),
+        )
+
+    def _url(self, text: str, where: Where, of_call: _OfCall) -> Template:
+        url = self.names.template(text.strip(), where, of_call)
+        if url.parts and isinstance(url.parts[0], Placeholder) and url.parts[0].source == "env":
+            return url
+        try:
+            parts = urlsplit(_sample(url))
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return url
+        except ValueError:
+            pass
+        raise self.document.error(
+            where, f"'{url}' is not an HTTP address.", "Write one such as http://127.0.0.1:8080/."
+        )
+
+    def _trust(self, text: str, where: Where) -> bool | Path:
+        if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        path = self.path(text, where)
+        try:
+            ssl.create_default_context(cafile=path)
+        except OSError as error:
+            raise self.document.error(
+                where, f"Cannot use {text} as a CA file: {error}.", "Give a PEM file, or false."
+            ) from None
+        return path
+
+    def path(self, text: str, where: Where) -> Path:
+        """A file that is read before the run starts."""
+        template = self.names.template(text, where)
+        if placeholder := next(template.placeholders, None):
+            cause = f"{{{{{placeholder.name}}}}} is not known until the run starts."
+            raise self.document.error(where, cause, "Use a setting or a plain path.")
+        return self.document.path.parent / template.text({})
+
+    def _expectation(self, section: schema.ExpectSection, where: Where, of_call: _OfCall) -> Expectation:
+        def template(text: str | None) -> Template | None:
+            return None if text is None else self.names.template(text, where, of_call)
+
+        try:
+            pattern = re.compile(section.matches, re.MULTILINE) if section.matches else None
+        except (re.error, RecursionError, OverflowError) as error:
+            raise self.document.error(
+                (*where, "matches"), f"This is not a regular expression: {error}.", "Mend it."
+            ) from None
+        fields = {
+            path: self.names.tree(value, (*where, "json", path), of_call) for path, value in section.json_.items()
+        }
+        return Expectation(tuple(section.status), template(section.equals), template(section.contains), pattern, fields)
+
+    def _parameter(self, name: str, section: schema.ParameterSection, where: Where) -> parameters.ParameterType:
+        if not NAME.fullmatch(name) or name in ("workdir", "tag", "reply"):
+            raise self.document.error(
+                where, f"'{name}' cannot be a parameter.", "Use another name, of letters, digits and _."
+            )
+        bounds = self.names.tree(section.integer or section.number or section.text or [], where)
+        try:
+            if section.choice is not None:
+                return parameters.Choice(*plain(section.choice))
+            if section.boolean:
+                return parameters.Boolean()
+            return (
+                parameters.Integer if section.integer else parameters.Number if section.number else parameters.Text
+            )(*bounds)
+        except InputError as error:
+            raise self.document.error(where, str(error)) from None
+
+
+def _sample(template: Template) -> str:
+    return "".join(part if isinstance(part, str) else "1" for part in template.parts)
+
+
+def _in_shell_scripts(words: tuple[Template, ...]) -> list[Placeholder]:
+    """The placeholders in the script of an `sh -c SCRIPT`."""
+    return [
+        placeholder
+        for shell, flag, script in zip(words, words[1:], words[2:], strict=False)
+        if str(shell).rpartition("/")[2] in _SHELLS and re.fullmatch(r"-[a-z]*c[a-z]*", str(flag))
+        for placeholder in script.placeholders
+    ]

@@ -1,0 +1,175 @@
+"""YAML as plain data that remembers its line numbers, read within limits of size and nesting."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from shaketable.readers.text import read_text
+from shaketable.system.errors import InputError, input_error
+
+LARGEST_BYTES = 256 * 1024
+DEEPEST = 32
+MOST_VALUES = 50_000
+
+Where = tuple[str | int, ...]
+
+
+class WrittenInt(int):
+    """Keeps its spelling, so that 0755 reaches a command as it was written."""
+
+    text: str
+
+
+class WrittenFloat(float):
+    text: str
+
+
+class _Map(dict[str, Any]):
+    lines: dict[str, int]
+
+
+class _List(list[Any]):
+    lines: list[int]
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: Any
+
+    def line(self, where: Sequence[str | int]) -> int:
+        """The line of the deepest part of the path that the file has."""
+        node, line = self.data, 1
+        for step in where:
+            if isinstance(node, _Map):
+                key = step if step in node else next((key for key in node if key.lower() == step), None)
+                if isinstance(key, str):
+                    node, line = node[key], node.lines[key]
+            elif isinstance(node, _List) and isinstance(step, int) and step < len(node):
+                node, line = node[step], node.lines[step]
+        return line
+
+    def error(self, where: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
+        return input_error(cause, remedy, file=self.path, line=self.line(where))
+
+
+def read_yaml(path: Path) -> Document:
+    text = read_text(path, LARGEST_BYTES)
+    try:
+        return Document(path, _Builder(path, YAML(typ="safe", pure=True).parse(text)).document())
+    except MarkedYAMLError as error:
+        raise _syntax_error(path, text, error) from None
+    except (YAMLError, AssertionError, ValueError) as error:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        cause = str(error).partition("\n")[0]
+        raise input_error(f"This is not YAML: {cause}.", "Save it as plain text.", file=path, line=line) from None
+
+
+def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> InputError:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    start = error.context_mark.line + 1 if error.context_mark else line
+    remedy = "Check the indentation, and quote text that holds : # { or [."
+    if "\\t" in str(error.problem):
+        remedy = "Indent with spaces, not tabs."
+    elif "{{" in text.split("\n")[line - 1]:
+        remedy = 'Put quotes round text that holds a placeholder: "{{name}}".'
+    elif start != line and ("flow" in str(error.context) or "quoted" in str(error.context)):
+        line, remedy = start, "Close the bracket or the quote that opens on this line."
+    return input_error(f"This is not valid YAML: {error.problem}.", remedy, file=path, line=line)
+
+
+class _Builder:
+    def __init__(self, path: Path, stream: Iterator[Any]) -> None:
+        self._path, self._stream = path, stream
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._values = 0
+        self._deepest = 0
+
+    def document(self) -> Any:
+        found = []
+        for event in self._stream:
+            if isinstance(event, events.NodeEvent) and (value := self._node(event, 1)) is not None:
+                found.append(value)
+                if len(found) > 1:
+                    raise self._error(event, "It holds a second YAML document.", "Keep one campaign in a file.")
+        return found[0] if found else None
+
+    def _error(self, event: Any, cause: str, remedy: str) -> InputError:
+        return input_error(cause, remedy, file=self._path, line=event.start_mark.line + 1)
+
+    def _grow(self, event: Any, values: int, depth: int) -> None:
+        self._values += values
+        self._deepest = max(self._deepest, depth)
+        if depth > DEEPEST:
+            raise self._error(event, f"It is nested deeper than the limit of {DEEPEST}.", "Flatten it.")
+        if self._values > MOST_VALUES:
+            raise self._error(event, f"It holds more than the limit of {MOST_VALUES:,} values.", "Split it up.")
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"The alias *{event.anchor} has no anchor.", "Define it above, or quote it.")
+            value, values, height = self._anchors[event.anchor]
+            self._grow(event, values, depth + height)
+            return value
+        if event.tag is not None and str(event.tag) != "tag:yaml.org,2002:str":
+            raise self._error(event, f"The tag {event.tag} is not supported.", "Remove it, or quote the text.")
+        values_before, deepest_before, self._deepest = self._values, self._deepest, 0
+        self._grow(event, 1, depth)
+        if isinstance(event, events.ScalarEvent):
+            value = scalar(event.value) if event.style is None and event.tag is None else event.value
+            if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+                value = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        else:
+            value = self._list(depth) if isinstance(event, events.SequenceStartEvent) else self._map(depth)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - values_before, self._deepest - depth)
+        self._deepest = max(self._deepest, deepest_before)
+        return value
+
+    def _list(self, depth: int) -> _List:
+        items = _List()
+        items.lines = []
+        while not isinstance(event := next(self._stream), events.SequenceEndEvent):
+            items.lines.append(event.start_mark.line + 1)
+            items.append(self._node(event, depth + 1))
+        return items
+
+    def _map(self, depth: int) -> _Map:
+        found = _Map()
+        found.lines = {}
+        merged: list[Any] = []
+        while not isinstance(event := next(self._stream), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent):
+                raise self._error(event, "A key here is not text.", 'A placeholder needs quotes: "{{name}}".')
+            key, value = event.value, self._node(next(self._stream), depth + 1)
+            if key == "<<":
+                merged += value if isinstance(value, list) else [value]
+            elif key in found:
+                raise self._error(event, f"The key '{key}' is also on line {found.lines[key]}.", "Keep one.")
+            else:
+                found[key], found.lines[key] = value, event.start_mark.line + 1
+        for other in merged:
+            if not isinstance(other, _Map):
+                raise self._error(event, "`<<` is given something other than keys and values.", "Give it a mapping.")
+            for key in (key for key in other if key not in found):
+                found[key], found.lines[key] = other[key], other.lines[key]
+        return found
+
+
+def scalar(text: str) -> Any:
+    """Only what is plainly a number, a truth value or nothing stops being text."""
+    number: WrittenInt | WrittenFloat
+    if re.fullmatch(r"[-+]?[0-9]{1,40}", text):
+        number = WrittenInt(text)
+    elif re.fullmatch(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]{1,2})?", text) and len(text) < 50:
+        number = WrittenFloat(text)
+    else:
+        return {"": None, "~": None, "null": None, "true": True, "false": False}.get(text.lower(), text)
+    number.text = text
+    return number

@@ -1,0 +1,1 @@
+"""Private. Summaries into HTML, JUnit XML and text."""

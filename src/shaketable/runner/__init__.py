@@ -1,0 +1,1 @@
+"""Private. The one place that calls operations, keeps time, holds faults and writes history."""

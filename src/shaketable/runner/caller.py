@@ -1,0 +1,148 @@
+"""Makes one bounded call, of any kind, and waits for a condition by repeating one."""
+
+import asyncio
+import os
+import reprlib
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from shaketable.hosts.deadline import deadline
+from shaketable.runner.answers import Answer, could_not_start, judge, no_answer
+from shaketable.runner.sessions import Session, explain
+from shaketable.system.actions import Command, Function, Http, Outcome, Probe, Tcp, Wait
+from shaketable.system.campaign import Request
+from shaketable.system.errors import Refused, Unknown
+from shaketable.system.hosts import Host
+from shaketable.system.templates import MissingValue, Values, as_text, variable_name
+from shaketable.system.units import show_duration
+
+_NO_ANSWER = (Unknown, TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPipeError)
+_LONGEST_VARIABLE = 30_000
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 100_000  # Long, so that a secret is masked before it is cut.
+
+
+class Caller:
+    def __init__(self, host: Host, values: Values) -> None:
+        from shaketable.runner.http import HttpClient  # Late: aiohttp is slow to load, and only a run needs it.
+
+        self._host, self._values = host, values
+        self._http = HttpClient()
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def call(
+        self,
+        probe: Probe,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        session: Session | None = None,
+        request: Request | None = None,
+        extra: Sequence[Any] = (),
+    ) -> Answer:
+        """`extra` goes to a Python function, after the session."""
+        arguments = arguments or {}
+        values = {**self._values, **arguments}
+        try:
+            match probe.action:
+                case Http() as http:
+                    return await self._http.call(http, probe, values, request)
+                case Command() as command:
+                    return await self._command(command, probe, values, arguments)
+                case Tcp() as tcp:
+                    return await _connect(tcp.address.text(values), probe.timeout_s)
+                case Function() as function:
+                    assert session is not None
+                    return await _function(function, probe, session, extra, arguments)
+        except MissingValue as missing:
+            return Answer("failed", str(missing))
+
+    async def wait(
+        self,
+        wait: Wait,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        session: Session | None = None,
+        extra: Sequence[Any] = (),
+        hopeless: Callable[[], bool] = lambda: False,
+    ) -> Answer:
+        """Poll until the probe is `ok`. A failed poll is no failure: only the deadline is."""
+        ends = time.monotonic() + wait.within_s
+        last = no_answer(wait.within_s)
+        try:
+            async with deadline(wait.within_s):
+                while not hopeless():
+                    last = await self.call(wait.probe, arguments, session=session, extra=extra)
+                    if last.ok or self._given_up(wait, last, arguments or {}):
+                        return last if last.ok else Answer("failed", f"it ended badly: {last.detail}")
+                    if session and last.outcome == "unknown" and session.worker.busy:
+                        await session.worker.run(bool)  # One call at a time: let the late poll finish.
+                    await asyncio.sleep(min(wait.every_s, max(0.001, (ends - time.monotonic()) / 2)))
+        except TimeoutError:
+            pass
+        detail = f"not reached in {show_duration(wait.within_s)}; last: {last.detail}"
+        return Answer("failed", detail, spoils_session=True)
+
+    def _given_up(self, wait: Wait, last: Answer, arguments: Mapping[str, Any]) -> bool:
+        if wait.give_up is None or last.reply is None:
+            return False
+        return wait.give_up.mismatch(last.status, last.reply, {**self._values, **arguments}) is None
+
+    async def _command(self, command: Command, probe: Probe, values: Values, arguments: Values) -> Answer:
+        words = command.arguments(values)
+        variables = command.environment(values) | {variable_name(k): as_text(v) for k, v in arguments.items()}
+        if "reply" in arguments:
+            variables["ST_REPLY"] = variables["ST_REPLY"].replace("\0", "")[:_LONGEST_VARIABLE]
+        try:
+            done = await self._host.run(
+                words, timeout_s=probe.timeout_s, variables=variables, directory=command.directory
+            )
+        except OSError as error:
+            return could_not_start(f"cannot run {words[0]}", error, error.strerror or str(error))
+        except ValueError as error:
+            return Answer("failed", f"cannot pass its arguments: {error}")
+        if done.status is None:
+            return no_answer(probe.timeout_s)
+        said = f"exit {done.status}: {done.said}" if done.status else f"'{done.stdout.strip() or done.said}'"
+        usual: Outcome = "failed" if done.status else "ok"
+        return judge(probe, values, usual=usual, status=done.status, reply=done.stdout, said=said.removesuffix(": "))
+
+
+async def _connect(address: str, timeout_s: float) -> Answer:
+    host, _, port = address.rpartition(":")
+    try:
+        async with deadline(timeout_s):
+            transport, _ = await asyncio.get_running_loop().create_connection(
+                asyncio.Protocol, host.strip("[]") or "127.0.0.1", int(port)
+            )
+    except TimeoutError:
+        return no_answer(timeout_s)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        return could_not_start("no connection", error, reason)
+    except (ValueError, OverflowError):
+        return Answer("failed", f"'{address}' is not a host and a port")
+    transport.close()
+    return Answer("ok")
+
+
+async def _function(
+    function: Function, probe: Probe, session: Session, extra: Sequence[Any], arguments: Values
+) -> Answer:
+    first = [session.value] if function.takes_session else []
+    try:
+        async with deadline(probe.timeout_s):
+            reply, error = await session.worker.run(function.call, *first, *extra, **arguments)
+            right = True
+            if error is None and callable(probe.expect):
+                right, error = await session.worker.run(probe.expect, reply)
+    except TimeoutError:
+        return no_answer(probe.timeout_s)
+    if error is None:
+        return Answer("ok", reply=reply) if right else Answer("failed", f"wrong answer: {_short.repr(reply)}")
+    if isinstance(error, Refused):
+        return Answer("refused", str(error) or "refused")
+    outcome: Outcome = "unknown" if isinstance(error, _NO_ANSWER) else "failed"
+    return Answer(outcome, explain(error), spoils_session=not isinstance(error, AssertionError))

@@ -1,0 +1,11 @@
+"""How the runner starts its helper processes."""
+
+import sys
+from pathlib import Path
+
+
+def helper_command(module: str, *arguments: str) -> list[str]:
+    """Runs `main()` of a module in this very copy of the package, whatever the directory or PYTHONPATH."""
+    root = str(Path(__file__).parents[2])
+    code = f"import sys; sys.path.append(sys.argv.pop(1)); from shaketable.{module} import main; main()"
+    return [sys.executable, "-I", "-S", "-c", code, root, *arguments]

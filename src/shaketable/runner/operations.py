@@ -1,0 +1,118 @@
+"""Calls an operation, follows it until it is done, and records it."""
+
+import asyncio
+import resource
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from shaketable.history.events import Call
+from shaketable.runner.answers import Answer
+from shaketable.runner.caller import Caller
+from shaketable.runner.pool import SessionPool
+from shaketable.runner.recorder import Recorder
+from shaketable.runner.sessions import Session, explain
+from shaketable.system.actions import Command, Function
+from shaketable.system.campaign import Request
+from shaketable.system.operations import Operation
+from shaketable.system.parameters import Resource
+
+_FILES_KEPT_FOR_HEALING = 192
+
+
+@dataclass
+class Attempt:
+    """One call of an operation, from when it is due."""
+
+    operation: Operation
+    number: int
+    due: float
+    arguments: Mapping[str, Any]
+    request: Request | None = None
+    lag_s: float = 0.0
+    sent: float | None = None
+    accepted: float | None = None
+
+
+class Operator:
+    def __init__(self, caller: Caller, recorder: Recorder) -> None:
+        self._caller, self._recorder = caller, recorder
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._spare_files = max(limit - _FILES_KEPT_FOR_HEALING, limit // 4)
+
+    async def perform(self, attempt: Attempt, pool: SessionPool | None) -> None:
+        attempt.lag_s = round(self._recorder.now() - attempt.due, 6)
+        files = 4 if isinstance(attempt.operation.probe.action, Command) else 1
+        if files > self._spare_files:
+            self.record(attempt, Answer("dropped", "the tester is out of open files (raise `ulimit -n`)"))
+            return
+        self._spare_files -= files
+        try:
+            answer = await (self._in_session(attempt, pool) if pool else self._call(attempt, None))
+        except asyncio.CancelledError:
+            self.record(attempt, Answer("abandoned"))
+            raise
+        finally:
+            self._spare_files += files
+        self.record(attempt, answer)
+
+    def record(self, attempt: Attempt, answer: Answer) -> None:
+        recorder = self._recorder
+        arguments = dict(attempt.arguments)
+        if attempt.request and attempt.request.path:
+            arguments["request"] = f"{attempt.request.method or ''} {attempt.request.path}".strip()
+        recorder.record(
+            Call(
+                t=recorder.now(),
+                operation=attempt.operation.name,
+                number=attempt.number,
+                due=round(attempt.due, 6),
+                outcome=answer.outcome,
+                lag_s=attempt.lag_s,
+                sent=attempt.sent,
+                accepted=attempt.accepted,
+                status=answer.status,
+                detail=answer.detail and recorder.detail(answer.detail),
+                arguments={name: recorder.plain(value) for name, value in arguments.items()} or None,
+            )
+        )
+
+    async def _in_session(self, attempt: Attempt, pool: SessionPool) -> Answer:
+        session = await pool.take(attempt.operation.probe.timeout_s)
+        if session is None:
+            if pool.trouble:
+                return Answer("failed", pool.trouble)
+            return Answer("dropped", "no session was free (raise `sessions`)")
+        answer = await _look_up_resources(attempt, session) or await self._call(attempt, session)
+        pool.give_back(session, spoilt=answer.spoils_session)
+        return answer
+
+    async def _call(self, attempt: Attempt, session: Session | None) -> Answer:
+        operation = attempt.operation
+        attempt.sent = self._recorder.now()
+        answer = await self._caller.call(operation.probe, attempt.arguments, session=session, request=attempt.request)
+        if not answer.ok or operation.until is None:
+            return answer
+        attempt.accepted = self._recorder.now()
+        if isinstance(operation.until.probe.action, Function):
+            done = await self._caller.wait(operation.until, session=session, extra=[answer.reply])
+        else:
+            done = await self._caller.wait(operation.until, {**attempt.arguments, "reply": answer.reply.strip()})
+        if done.ok:
+            return answer
+        return Answer("failed", f"accepted, but {done.detail}", answer.status, spoils_session=done.spoils_session)
+
+
+async def _look_up_resources(attempt: Attempt, session: Session) -> Answer | None:
+    """Replace each Resource by its value in this session. An answer means that one could not be."""
+    for name, value in attempt.arguments.items():
+        if isinstance(value, Resource):
+            try:
+                async with asyncio.timeout(attempt.operation.probe.timeout_s):
+                    found, error = await session.worker.run(value.find, session.value)
+            except TimeoutError as late:
+                error = late
+            if error:
+                return Answer("failed", f"no value for '{name}': {explain(error)}", spoils_session=True)
+            attempt.arguments = {**attempt.arguments, name: found}
+    return None

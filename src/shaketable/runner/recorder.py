@@ -1,0 +1,50 @@
+"""The run's clock and its one stream of events."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+from shaketable.history.events import Event, Remark
+from shaketable.history.folder import HistoryWriter
+from shaketable.history.secrets import Redactor
+
+Listener = Callable[[Event], None]
+_LONGEST_DETAIL = 300
+_LONGEST_MESSAGE = 4000
+
+
+class Recorder:
+    """Listeners run on the runner's loop, so they must not block."""
+
+    def __init__(self, writer: HistoryWriter, redact: Redactor, listeners: list[Listener]) -> None:
+        self.listeners = listeners
+        self._writer = writer
+        self._redact = redact
+        self._origin = time.monotonic()
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._origin, 6)
+
+    def record(self, event: Event) -> None:
+        self._writer.append(event)
+        for listener in self.listeners:
+            listener(event)
+
+    def remark(self, level: Literal["finding", "doubt", "note"], kind: str, message: str) -> None:
+        self.record(Remark(self.now(), level, kind, self.message(message)))
+
+    def message(self, text: str) -> str:
+        return self._redact(text)[:_LONGEST_MESSAGE]
+
+    def detail(self, text: str) -> str:
+        """Masked before it is cut short, so that no half of a secret is left."""
+        return self._clip(" ".join(self._redact(text)[: 10 * _LONGEST_DETAIL].split()))
+
+    def _clip(self, text: str) -> str:
+        return text if len(text) <= _LONGEST_DETAIL else text[:_LONGEST_DETAIL] + "..."
+
+    def plain(self, value: Any) -> Any:
+        """An argument in a form that a history can hold."""
+        if value is None or isinstance(value, bool | int | float):
+            return value
+        return self._clip(self._redact(value if isinstance(value, str) else repr(value)))

@@ -1,0 +1,1 @@
+"""Private. The description of a system and of a campaign against it."""

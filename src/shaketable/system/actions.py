@@ -1,0 +1,126 @@
+"""What a call does (a command, an HTTP request, a connection, a function) and what it must answer."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from shaketable.system.templates import MissingValue, Template, Values, fill, json_field
+
+Outcome = Literal["ok", "refused", "unknown", "failed"]
+
+
+@dataclass(frozen=True)
+class Command:
+    words: tuple[Template, ...]
+    directory: Path
+    variables: Mapping[str, Template] = field(default_factory=dict)
+
+    def arguments(self, values: Values) -> list[str]:
+        return [word.text(values) for word in self.words]
+
+    def environment(self, values: Values) -> dict[str, str]:
+        return {name: template.text(values) for name, template in self.variables.items()}
+
+    def missing_program(self) -> str | None:
+        """The program, if it is known before the run and cannot be found."""
+        if any(self.words[0].placeholders):
+            return None
+        program = self.words[0].text({})
+        return None if shutil.which(self.directory / program if "/" in program else program) else program
+
+    def __str__(self) -> str:
+        words = [str(word) for word in self.words]
+        if words[:2] == ["sh", "-c"] and len(words) == 3:
+            return words[2].strip()
+        return " ".join(word if re.fullmatch(r"[\w{}./:=,@%+-]+", word) else shlex.quote(word) for word in words)
+
+
+@dataclass(frozen=True)
+class Http:
+    url: Template
+    method: str = "GET"
+    headers: Mapping[str, Template] = field(default_factory=dict)
+    body: Template | None = None
+    json: Any = None
+    verify: bool | Path = True
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url}"
+
+
+@dataclass(frozen=True)
+class Tcp:
+    address: Template
+
+    def __str__(self) -> str:
+        return f"connect to {self.address}"
+
+
+@dataclass(frozen=True)
+class Function:
+    call: Callable[..., Any]
+    takes_session: bool = True
+
+    def __str__(self) -> str:
+        return f"Python function {getattr(self.call, '__name__', '?')}"
+
+
+Action = Command | Http | Tcp | Function
+
+
+@dataclass(frozen=True)
+class Expectation:
+    statuses: tuple[int, ...] = ()
+    equals: Template | None = None
+    contains: Template | None = None
+    matches: re.Pattern[str] | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+    def mismatch(self, status: int | None, reply: str, values: Values) -> str | None:
+        """What was wanted and is not there, or None for the right answer."""
+        if self.statuses and status not in self.statuses:
+            return f"expected status {' or '.join(map(str, self.statuses))}"
+        try:
+            return self._wrong_text(reply, values) or self._wrong_field(reply, values)
+        except MissingValue as missing:
+            return str(missing)
+
+    def _wrong_text(self, reply: str, values: Values) -> str | None:
+        if self.equals and reply.strip() != self.equals.text(values).strip():
+            return f"expected '{self.equals.text(values)}'"
+        if self.contains and self.contains.text(values) not in reply:
+            return f"expected a reply with '{self.contains.text(values)}'"
+        if self.matches and not self.matches.search(reply):
+            return f"expected a reply that matches '{self.matches.pattern}'"
+        return None
+
+    def _wrong_field(self, reply: str, values: Values) -> str | None:
+        for path, tree in self.fields.items():
+            wanted, found = fill(tree, values), json_field(reply, path)
+            if found != wanted or isinstance(found, bool) != isinstance(wanted, bool):
+                return f"expected {path} to be {wanted!r}"
+        return None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One bounded call and the answer it should give."""
+
+    action: Action
+    timeout_s: float
+    expect: Expectation | Callable[[Any], object] | None = None
+    outcomes: Mapping[int, Outcome] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A probe that is repeated until it is `ok`."""
+
+    probe: Probe
+    within_s: float
+    every_s: float
+    give_up: Expectation | None = None

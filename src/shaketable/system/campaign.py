@@ -1,0 +1,141 @@
+"""A fault campaign as described: services, load, faults and requirements."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import msgspec
+
+from shaketable.system.actions import Command, Probe, Wait
+from shaketable.system.faults import FaultKind
+from shaketable.system.operations import Operation
+from shaketable.system.system import Description
+from shaketable.system.templates import Template
+
+Arrivals = Literal["constant", "poisson", "uniform"]
+
+# Our requests carry this, so that following the log of the server under test does not feed on itself.
+AGENT = "shaketable/"
+DEFAULT_READY_WITHIN_S = 20.0
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    start: Command | None = None
+    pidfile: Template | None = None
+    unit: str | None = None
+    user_unit: bool = False
+    ready: Wait | None = None
+    directory: Path = Path()
+
+
+@dataclass(frozen=True)
+class Timeline:
+    times_s: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Count:
+    count: int
+    arrivals: Arrivals
+
+
+@dataclass(frozen=True)
+class Rate:
+    per_s: float
+    arrivals: Arrivals
+
+
+@dataclass(frozen=True)
+class Request:
+    """One recorded request: HTTP, or the arguments of any operation."""
+
+    method: str | None = None
+    path: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: str | None = None
+    status: int | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Follower(Protocol):
+    unreadable: int
+
+    def poll(self) -> list[Request]:
+        """The requests logged since the last poll."""
+
+    def close(self) -> None: ...
+
+
+class Recording(Protocol):
+    @property
+    def live(self) -> bool: ...
+
+    def requests(self) -> Iterator[tuple[float, Request]]:
+        """Each request with its time from the first, in order and already scaled."""
+
+    def follow(self) -> Follower: ...
+
+
+class Requirement(msgspec.Struct, frozen=True, omit_defaults=True):
+    availability: float | None = None
+    requests: float | None = None
+    downtime_s: float | None = None
+    recovery_s: float | None = None
+    p99_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Load:
+    operation: Operation
+    schedule: Timeline | Count | Rate | Recording
+    max_in_flight: int
+    require: Requirement
+
+
+@dataclass(frozen=True)
+class FaultPlan:
+    name: str
+    kind: FaultKind
+    schedule: Timeline | Count
+    lasts_s: float
+    service: str | None
+    # Faults with the same victim take turns, so that one never undoes another.
+    victim: str
+
+
+@dataclass(frozen=True)
+class Abort:
+    operation: str | None = None
+    downtime_s: float | None = None
+    error_rate: float | None = None
+    over_s: float = 5.0
+    latency_s: float | None = None
+    unless: Probe | None = None
+    every_s: float = 1.0
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    loads: tuple[Load, ...]
+    faults: tuple[FaultPlan, ...]
+    duration_s: float
+    cycles: int
+
+
+@dataclass(frozen=True)
+class Campaign:
+    name: str
+    system: Description
+    services: Mapping[str, Service] = field(default_factory=dict)
+    scenarios: tuple[Scenario, ...] = ()
+    aborts: tuple[Abort, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    sessions: int | None = None
+    seed: int | None = None
+    ports: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,36 @@
+"""An operation: one thing that a user can ask of the system."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from shaketable.system.actions import Probe, Wait
+from shaketable.system.parameters import Parameter
+
+DEFAULT_TIMEOUT_S = 10.0
+DEFAULT_WITHIN_S = 60.0
+DEFAULT_EVERY_S = 0.1
+CHECK_TIMEOUT_S = 60.0
+ROLES = ("user", "admin")
+LOADS = ("low", "high")
+
+
+@dataclass
+class Operation:
+    name: str
+    probe: Probe
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    until: Wait | None = None
+    slow_s: float | None = None
+    model: Callable[..., Any] | None = None
+    weight: float = 1
+    phase: str | None = None
+    role: str | None = None
+    load: str | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    probe: Probe
+    takes_state: bool = False

@@ -1,0 +1,245 @@
+"""`System`: the description of a system in Python, and the plain record that it fills."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar, overload
+
+from shaketable.system.actions import Function, Probe, Wait
+from shaketable.system.errors import input_error, nearest
+from shaketable.system.operations import (
+    CHECK_TIMEOUT_S,
+    DEFAULT_EVERY_S,
+    DEFAULT_TIMEOUT_S,
+    DEFAULT_WITHIN_S,
+    LOADS,
+    ROLES,
+    Check,
+    Operation,
+)
+from shaketable.system.parameters import Parameter, ParameterType
+from shaketable.system.units import parse_duration
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_NOTHING: Any = object()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Env:
+    """What a session is given."""
+
+    settings: Mapping[str, Any]
+    workdir: Path
+    tag: str
+    hosts: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Description:
+    name: str
+    state: Callable[[], Any] | None = None
+    session: Callable[..., Any] | None = None
+    operations: dict[str, Operation] = field(default_factory=dict)
+    checks: dict[str, Check] = field(default_factory=dict)
+    phases: dict[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def phases_before(self, operation: Operation) -> tuple[str, ...]:
+        names = list(self.phases)
+        return tuple(names[: names.index(operation.phase)]) if operation.phase in names else ()
+
+
+class OperationHandle:
+    """What `@system.operation` returns. Calling it calls the function."""
+
+    def __init__(self, function: Callable[..., Any], operation: Operation) -> None:
+        self.__wrapped__ = function
+        self.__name__ = operation.name
+        self._operation = operation
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.__wrapped__(*arguments, **keywords)
+
+    def model(self, function: _F, /) -> _F:
+        """Mark the pure function that says what this operation does to the model state."""
+        self._operation.model = function
+        return function
+
+    def until(self, *, within: str | None = None, every: str | None = None) -> Callable[[_F], _F]:
+        """Mark `def done(session, reply) -> bool`, which is polled after the call is accepted."""
+        within_s, every_s = (
+            _seconds("within", within, DEFAULT_WITHIN_S),
+            _seconds("every", every, DEFAULT_EVERY_S),
+        )
+
+        def register(function: _F) -> _F:
+            _must_accept(function, "(session, reply)", 2)
+            probe = Probe(Function(function), self._operation.probe.timeout_s, expect=bool)
+            self._operation.until = Wait(probe, within_s, every_s)
+            return function
+
+        return register
+
+
+class System:
+    """A system under test: its sessions, operations, checks and phases."""
+
+    def __init__(self, name: str, *, state: Callable[[], Any] | None = None) -> None:
+        if state is not None and not callable(state):
+            raise input_error("`state` is not callable.", "Give the class, not an instance of it.")
+        self._description = Description(str(name), state)
+
+    @property
+    def name(self) -> str:
+        return self._description.name
+
+    def session(self, function: _F, /) -> _F:
+        """Mark the function that opens a session. It yields the session and cleans up, or returns it."""
+        if self._description.session is not None:
+            raise input_error("The system has two session functions.", "Keep one.")
+        if not accepts(function, 0):
+            _must_accept(function, "(env)", 1)
+        self._description.session = function
+        return function
+
+    @overload
+    def operation(self, function: Callable[..., Any], /) -> OperationHandle: ...
+
+    @overload
+    def operation(
+        self,
+        /,
+        *,
+        name: str | None = ...,
+        params: Mapping[str, Parameter] | None = ...,
+        timeout: str | None = ...,
+        expect: Any = ...,
+        slow: str | None = ...,
+        weight: float = ...,
+        phase: str | None = ...,
+        role: Literal["user", "admin"] | None = ...,
+        load: Literal["low", "high"] | None = ...,
+    ) -> Callable[[Callable[..., Any]], OperationHandle]: ...
+
+    def operation(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        name: str | None = None,
+        params: Mapping[str, Parameter] | None = None,
+        timeout: str | None = None,
+        expect: Any = _NOTHING,
+        slow: str | None = None,
+        weight: float = 1,
+        phase: str | None = None,
+        role: str | None = None,
+        load: str | None = None,
+    ) -> Any:
+        """Mark `def call(session, **params)`. `expect` is the right reply, or a function that judges it."""
+        parameters = dict(params or {})
+        _check_options(parameters, weight, role, load)
+
+        def register(call: Callable[..., Any]) -> OperationHandle:
+            if not callable(call):
+                raise input_error(f"{call!r} is not a function.", "To name an operation, write name=...")
+            takes_session = accepts(call, 1, *parameters)
+            if not takes_session and not accepts(call, 0, *parameters):
+                _must_accept(call, f"({', '.join(['session', *parameters])})", 1, *parameters)
+            probe = Probe(
+                Function(call, takes_session), _seconds("timeout", timeout, DEFAULT_TIMEOUT_S), _judge(expect)
+            )
+            operation = Operation(
+                name or call.__name__, probe, parameters, weight=weight, phase=phase, role=role, load=load
+            )
+            operation.slow_s = None if slow is None else _seconds("slow", slow, 0)
+            _add(self._description.operations, "operation", operation.name, operation)
+            return OperationHandle(call, operation)
+
+        return register if function is None else register(function)
+
+    def check(self, function: _F, /) -> _F:
+        """Mark `def check(session)` or `def check(session, state)`. It fails by raising or returning False."""
+        takes_state = self._description.state is not None and accepts(function, 2)
+        if not takes_state:
+            _must_accept(function, "(session)", 1)
+        probe = Probe(Function(function), CHECK_TIMEOUT_S, expect=lambda reply: reply is not False)
+        _add(self._description.checks, "check", function.__name__, Check(function.__name__, probe, takes_state))
+        return function
+
+    def phase(self, name: str, /) -> Callable[[_F], _F]:
+        """Mark `def step(session, *, succeed)`. Phases follow each other in the order defined."""
+        if not isinstance(name, str):
+            raise input_error("A phase needs a name.", 'Write @system.phase("provisioning").')
+
+        def register(function: _F) -> _F:
+            _must_accept(function, "(session, *, succeed)", 1, "succeed")
+            _add(self._description.phases, "phase", name, function)
+            return function
+
+        return register
+
+
+def describe(system: System) -> Description:
+    """A copy of what the system has been told, once it is complete."""
+    found = system._description
+    for operation in found.operations.values():
+        if found.phases and operation.phase is not None and operation.phase not in found.phases:
+            raise input_error(
+                f"The operation '{operation.name}' names the unknown phase '{operation.phase}'.",
+                nearest(operation.phase, found.phases),
+            )
+    return Description(
+        found.name, found.state, found.session, dict(found.operations), dict(found.checks), dict(found.phases)
+    )
+
+
+def accepts(function: Callable[..., Any], positional: int, *keywords: str, partly: bool = False) -> bool:
+    try:
+        signature = inspect.signature(function)
+        (signature.bind_partial if partly else signature.bind)(*[None] * positional, **dict.fromkeys(keywords))
+    except TypeError:
+        return False
+    return True
+
+
+def _must_accept(function: Callable[..., Any], form: str, positional: int, *keywords: str) -> None:
+    if not accepts(function, positional, *keywords):
+        raise input_error(
+            f"{getattr(function, '__name__', function)}{inspect.signature(function)} has the wrong arguments.",
+            f"It is called as {form}.",
+        )
+
+
+def _check_options(parameters: Mapping[str, object], weight: object, role: str | None, load: str | None) -> None:
+    for name, kind in parameters.items():
+        if isinstance(kind, type) or not (isinstance(kind, ParameterType) or callable(kind)):
+            raise input_error(
+                f"The parameter '{name}' has no parameter type.",
+                "Use one such as st.Integer(1, 4) or st.Choice(...).",
+            )
+    if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
+        raise input_error(f"The weight {weight!r} is not valid.", "Use a number, 0 or more.")
+    for option, value, valid in (("role", role, ROLES), ("load", load, LOADS)):
+        if value is not None and value not in valid:
+            raise input_error(f"Unknown {option} {value!r}.", nearest(str(value), valid))
+
+
+def _seconds(option: str, value: str | None, default_s: float) -> float:
+    try:
+        return default_s if value is None else parse_duration(value)
+    except ValueError as error:
+        raise input_error(f"{option}: {error}") from None
+
+
+def _judge(expect: Any) -> Callable[[Any], object] | None:
+    if expect is _NOTHING:
+        return None
+    return expect if callable(expect) else lambda reply: reply == expect
+
+
+def _add(known: dict[str, Any], kind: str, name: str, item: Any) -> None:
+    if name in known:
+        raise input_error(f"There are two of the {kind} '{name}'.", "Rename one.")
+    known[name] = item

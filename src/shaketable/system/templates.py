@@ -1,0 +1,102 @@
+"""Text with `{{name}}` placeholders, split once so that a value is never parsed as text again."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+PLACEHOLDER = re.compile(r"(\\?)\{\{\s*([A-Za-z_][\w.-]*)\s*\}\}")
+
+# run: known once the run starts (workdir, tag, port.NAME). call: a parameter or the reply.
+Source = Literal["env", "run", "call"]
+Values = Mapping[str, Any]
+
+
+class MissingValue(LookupError):
+    """The reply lacks a field that a placeholder or an expectation names."""
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    name: str
+    source: Source
+
+    def value(self, values: Values) -> Any:
+        if self.name in values:
+            return values[self.name]
+        root, _, path = self.name.partition(".")
+        if root != "reply":
+            raise MissingValue(f"no value for {self.name}")
+        return json_field(values[root], path)
+
+
+@dataclass(frozen=True)
+class Template:
+    parts: tuple[str | Placeholder, ...]
+
+    @classmethod
+    def literal(cls, text: str) -> "Template":
+        return cls((text,))
+
+    @property
+    def placeholders(self) -> Iterator[Placeholder]:
+        return (part for part in self.parts if isinstance(part, Placeholder))
+
+    def text(self, values: Values, encode: Callable[[str], str] = str) -> str:
+        """The text, with `encode` applied to the values that belong to one call."""
+        return "".join(_piece(part, values, encode) for part in self.parts)
+
+    def typed(self, values: Values) -> Any:
+        """The value itself where the template is one placeholder, else the text."""
+        if len(self.parts) == 1 and isinstance(self.parts[0], Placeholder):
+            return self.parts[0].value(values)
+        return self.text(values)
+
+    def __str__(self) -> str:
+        return "".join(part if isinstance(part, str) else f"{{{{{part.name}}}}}" for part in self.parts)
+
+
+def _piece(part: str | Placeholder, values: Values, encode: Callable[[str], str]) -> str:
+    if isinstance(part, str):
+        return part
+    text = as_text(part.value(values))
+    return encode(text) if part.source == "call" else text
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, bool | list | dict):
+        return json.dumps(value, default=str)
+    return str(value)
+
+
+def fill(tree: Any, values: Values) -> Any:
+    """A JSON tree with each template replaced by its typed value."""
+    if isinstance(tree, Template):
+        return tree.typed(values)
+    if isinstance(tree, dict):
+        return {as_text(fill(key, values)): fill(item, values) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [fill(item, values) for item in tree]
+    return tree
+
+
+def json_field(reply: str, path: str) -> Any:
+    """The field at a dotted path, such as `servers.0.id`, in a JSON reply."""
+    try:
+        node = json.loads(reply)
+    except (ValueError, RecursionError):
+        raise MissingValue("the reply is not JSON") from None
+    while path and not (isinstance(node, dict) and path in node):
+        step, _, rest = path.partition(".")
+        try:
+            node = node[int(step)] if isinstance(node, list) else node[step]
+        except (LookupError, TypeError, ValueError):
+            raise MissingValue(f"the reply has no field '{step}'") from None
+        path = rest
+    return node[path] if path else node
+
+
+def variable_name(name: str) -> str:
+    """The environment variable that carries a value to a shell command."""
+    return "ST_" + re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -1,0 +1,1 @@
+"""Private. Ready descriptions of systems."""

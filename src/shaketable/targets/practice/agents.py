@@ -1,0 +1,52 @@
+"""The scheduler, which finds a server its host, and the worker, which builds and deletes it."""
+
+import threading
+import time
+
+from shaketable.targets.practice.store import HOST_RAM_MB, Store
+
+_BUILD_S = 0.3
+_POLL_S = 0.02
+_HEARTBEAT_S = 0.5
+
+
+def work(store: Store, role: str) -> None:
+    # Planted defect, lost-build: a restarted worker does not take back what it had claimed.
+    if role == "worker" and not store.defects:
+        store.query("UPDATE servers SET claimed = 0 WHERE status = 'BUILD'")
+    beat = 0.0
+    while True:
+        if time.time() - beat > _HEARTBEAT_S:
+            beat = time.time()
+            store.query("REPLACE INTO heartbeats VALUES (?, ?)", role, beat)
+        (_schedule if role == "scheduler" else _build_and_delete)(store)
+        time.sleep(_POLL_S)
+
+
+def _schedule(store: Store) -> None:
+    for server in store.query("SELECT * FROM servers WHERE status = 'PLACING'"):
+        with store.transaction() as database:
+            host = database.execute("SELECT * FROM hosts ORDER BY used_mb, name").fetchone()
+            if server["zone"] == "empty" or host["used_mb"] + server["ram_mb"] > HOST_RAM_MB:
+                database.execute("UPDATE servers SET status = 'NO_HOST' WHERE id = ?", [server["id"]])
+                continue
+            status = "BUILD" if server["image"] else "PLACED"
+            database.execute("UPDATE hosts SET used_mb = used_mb + ? WHERE name = ?", [server["ram_mb"], host["name"]])
+            database.execute(
+                "UPDATE servers SET status = ?, host = ? WHERE id = ?", [status, host["name"], server["id"]]
+            )
+
+
+def _build_and_delete(store: Store) -> None:
+    for server in store.query("SELECT * FROM servers WHERE status = 'BUILD' AND NOT claimed"):
+        store.query("UPDATE servers SET claimed = 1 WHERE id = ?", server["id"])
+        status = "ERROR" if server["image"] == "corrupt" else "ACTIVE"
+        threading.Timer(
+            _BUILD_S, store.query, ["UPDATE servers SET status = ? WHERE id = ?", status, server["id"]]
+        ).start()
+    for server in store.query("SELECT * FROM servers WHERE status = 'DELETING'"):
+        with store.transaction() as database:
+            database.execute(
+                "UPDATE hosts SET used_mb = used_mb - ? WHERE name = ?", [server["ram_mb"], server["host"]]
+            )
+            database.execute("DELETE FROM servers WHERE id = ?", [server["id"]])
