@@ -51,7 +51,7 @@ def run_to_exit(command: Callable[[], int]) -> NoReturn:
     status = _status(command)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    hurry = any(not thread.daemon or thread.name.startswith("asyncio") for thread in threading.enumerate()[1:])
+    hurry = threading.active_count() > 1
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -127,7 +127,7 @@ class Entry:
 
     def open_leases(self) -> list[Lease]:
         """Newest first, which is the order to undo them in."""
-        leases = (Lease(folder) for folder in sorted(self.folder.glob("lease-*"), reverse=True))
+        leases = (Lease(folder) for folder in reversed(self._children("lease-")))
         return [lease for lease in leases if lease.is_open]
 
     def remember(self, role: str, pin: str) -> None:
@@ -136,11 +136,17 @@ class Entry:
 
     def pins(self, role: str) -> Iterator[str]:
         if self._record.get("boot") == processes.boot_id():
-            for path in self.folder.glob(f"{role}-*-*"):
+            for path in self._children(f"{role}-"):
                 yield path.name.removeprefix(f"{role}-").replace("-", " ")
 
     def living(self, role: str) -> list[processes.Process]:
         return [process for pin in self.pins(role) if (process := processes.pinned(pin))]
+
+    def _children(self, prefix: str) -> list[Path]:
+        try:
+            return sorted(path for path in self.folder.iterdir() if path.name.startswith(prefix))
+        except FileNotFoundError:
+            return []  # Someone else has just cleared it.
 
     def remove(self) -> None:
         with suppress(KeyError):

@@ -37,7 +37,9 @@ class HealthGate:
             return absent
         for name, calls in self._calls.items():
             if self._bad[name] > _MOST_FAILING * calls or self._in_a_row[name] > _MOST_IN_A_ROW:
-                return f"{self._bad[name]} of {calls} calls of '{name}' were not ok: {self._last_detail[name]}"
+                said = f"{self._bad[name]} of {calls} calls of '{name}' were not ok: {self._last_detail[name]}"
+                still_starting = not self._in_a_row[name] and self._runner.campaign.services
+                return f"{said}. If a service was still starting, give it a `ready` probe." if still_starting else said
         return None
 
     def _answer_coming(self) -> bool:

@@ -1,0 +1,41 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+from support.bench import Bench, need_program
+
+settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.load_profile("quick")
+ENVIRONMENT = dict(os.environ)  # Chromium's socket path does not fit in a bench's TMPDIR.
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.chdir(tmp_path)
+    made = Bench(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def page():
+    """A Chromium page with no network. `page.trouble` lists its errors, dialogs and requests."""
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    chromium = need_program("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags, env=ENVIRONMENT)
+        # Without the page's own policy, so that the tests see what the escaping does alone.
+        opened = browser.new_context(offline=True, bypass_csp=True, viewport={"width": 1200, "height": 900}).new_page()
+        opened.trouble = trouble = []
+        opened.on("pageerror", lambda error: trouble.append(error))
+        opened.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
+        opened.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
+        yield opened
+        browser.close()

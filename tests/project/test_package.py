@@ -1,0 +1,56 @@
+"""The package as users get it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.bench import ROOT, need, need_program
+
+import shaketable as st
+
+
+def test_the_public_names_are_these_and_all_load():
+    released = "Boolean Choice Env Fault HealError InputError Integer Number Ref Refused Resource System Text Unknown"
+    released += " __version__ assume require run"
+    assert sorted(st.__all__) == sorted(released.split())
+    assert all(getattr(st, name) for name in st.__all__)
+
+
+def test_help_loads_no_dependency():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "shaketable", "--help"], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "argparse" in loaded
+    assert not loaded & {"aiohttp", "asyncio", "jinja2", "matplotlib", "msgspec", "pydantic", "rich", "ruamel"}
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_when_installed_outside_the_checkout(bench, source):
+    git, uv = need_program("git"), Path(sys.executable).with_name("uv")
+    need(uv.exists() and (ROOT / ".git").exists(), "uv and a git checkout")
+    copy, environment = bench.folder / "copy", bench.folder / "environment"
+    # What git would hand out, so that a file it ignores by mistake is missed here too.
+    names = subprocess.check_output([git, "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
+    for name in filter(lambda name: (ROOT / name).is_file(), os.fsdecode(names).split("\0")):
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy / name)
+    if source == "wheel":
+        subprocess.run([uv, "build", "--quiet", "--out-dir", "dist", copy], check=True)
+        (package,) = (bench.folder / "dist").glob("*.whl")
+    else:
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for step in (["init", "--quiet"], ["add", "."], [*author, "commit", "--quiet", "--message", "test"]):
+            subprocess.run([git, *step], cwd=copy, check=True)
+        package = f"git+{copy.as_uri()}"
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, environment], check=True)
+    install = [uv, "pip", "install", "--quiet", "--python", environment, "--constraint", ROOT / "constraints.txt"]
+    subprocess.run([*install, package], check=True)
+    shutil.rmtree(copy)
+    done = subprocess.run([environment / "bin" / "shaketable", "demo", "--out", "out"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "worker crash" in (bench.folder / "out" / "report.html").read_text()
