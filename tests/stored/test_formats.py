@@ -1,0 +1,40 @@
+"""What earlier releases stored still opens. Add a folder for each new format, and never edit an old one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+
+
+def holds(new, old):
+    """Whether all that the old summary says is in the new one. Later releases may add keys."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize(
+    "history", sorted(HERE.glob("format-*/*/history.jsonl")), ids=lambda path: str(path.parent.relative_to(HERE))
+)
+def test_a_stored_history_gives_the_summary_that_it_gave_then(bench, history):
+    shutil.copy(history, bench.folder)
+    done = bench.cli("report", bench.folder, "--json")
+    assert done.returncode == 0, done.stderr
+    assert holds(json.loads(done.stdout), json.loads(history.with_name("summary.json").read_text()))
+
+
+@pytest.mark.parametrize("stored", sorted(HERE.glob("format-*/ledger.json")), ids=lambda path: path.parent.name)
+def test_a_stored_ledger_heals(bench, stored):
+    for name, text in json.loads(stored.read_text()).items():
+        (bench.ledger / name).parent.mkdir(parents=True, exist_ok=True)
+        (bench.ledger / name).write_text(text.replace("@FOLDER@", str(bench.folder)))
+    (bench.folder / "flag").touch()
+    assert "the fault 'flag'" in bench.cli("heal", "--dry-run").stdout
+    assert bench.cli("heal").returncode == 0
+    assert not (bench.folder / "flag").exists()
+    assert list(bench.ledger.iterdir()) == []
