@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from shaketable._version import __version__
 
 if TYPE_CHECKING:
-    from shaketable.api import run
+    from shaketable.api.campaigns import run
+    from shaketable.api.walks import replay, walk
     from shaketable.system.errors import HealError, InputError, Refused, Unknown
     from shaketable.system.faults import Fault
     from shaketable.system.model import Ref, assume, require
@@ -33,13 +34,16 @@ __all__ = [
     "Unknown",
     "__version__",
     "assume",
+    "replay",
     "require",
     "run",
+    "walk",
 ]
 
 # Loaded on first use, so that `--help` and the helper processes start quickly.
 _HOMES = {
-    "api": ("run",),
+    "api.campaigns": ("run",),
+    "api.walks": ("replay", "walk"),
     "system.errors": ("HealError", "InputError", "Refused", "Unknown"),
     "system.faults": ("Fault",),
     "system.model": ("Ref", "assume", "require"),

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from shaketable.analysis.summary import FORMAT, Injection, ScenarioSummary, Summary
+from shaketable.analysis.statements import Statements
+from shaketable.analysis.summary import CampaignSummary, Injection, ScenarioSummary
 from shaketable.analysis.survey import Cycle, FaultSpan, Survey
 from shaketable.analysis.tally import CycleTally, Tally
 from shaketable.analysis.timeline import Timeline
-from shaketable.analysis.verdict import ScenarioJudge, Statements
+from shaketable.analysis.verdict import ScenarioJudge
 from shaketable.history.events import Call, CycleStarted, PlannedScenario
 from shaketable.history.folder import History
 
@@ -15,7 +16,7 @@ _Tallies = dict[str, dict[str, Tally]]
 
 @dataclass(frozen=True)
 class Analysis:
-    summary: Summary
+    summary: CampaignSummary
     timelines: dict[str, Timeline]
 
 
@@ -37,23 +38,8 @@ def analyse(history: History) -> Analysis:
         ScenarioJudge(said, scenario, cycles[scenario.name], named=len(scenarios) > 1).judge(tallies[scenario.name])
     planned = sum(plan.cycles for plan in header.scenarios)
     complete = survey.ending is not None and sum(cycle.complete for cycle in survey.cycles) == planned
-    _account_for_ending(said, survey, complete)
-    summary = Summary(
-        format=FORMAT,
-        method=header.method,
-        name=header.name,
-        verdict=said.verdict,
-        seed=header.seed,
-        tag=header.tag,
-        version=header.version,
-        started_at=header.started_at,
-        elapsed_s=survey.elapsed_s,
-        complete=complete,
-        findings=sorted(said.by_level["finding"], key=lambda finding: finding.kind != "not-healed"),
-        doubts=said.by_level["doubt"],
-        notes=said.by_level["note"],
-        scenarios=scenarios,
-    )
+    said.account_for_ending(ended=survey.ending is not None, complete=complete, what="all its cycles were done")
+    summary = CampaignSummary(**said.head(header, survey.elapsed_s, complete=complete), scenarios=scenarios)
     return Analysis(summary, timelines)
 
 
@@ -75,14 +61,6 @@ def _second_pass(history: History, survey: Survey, tallies: _Tallies, timelines:
             )
     for tally in current.values():
         tally.finish()
-
-
-def _account_for_ending(said: Statements, survey: Survey, complete: bool) -> None:
-    if survey.ending is None and not any(remark.kind == "history-lost" for remark in survey.remarks):
-        message = "The history stops short: the run was killed, or is still going."
-        said.add("doubt", "torn-history", f"{message} `shaketable heal --dry-run` shows whether it left anything.")
-    elif not complete and said.verdict == "pass":
-        said.add("doubt", "incomplete", "The run ended before all its cycles were done.")
 
 
 def _scenario(plan: PlannedScenario, cycles: list[Cycle], tallies: dict[str, Tally]) -> ScenarioSummary:

@@ -1,5 +1,6 @@
 """The shape of summary.json. What was not measured is None. Times count from the start of their cycle."""
 
+import json
 from typing import Any, Literal
 
 import msgspec
@@ -103,6 +104,8 @@ class ScenarioSummary(msgspec.Struct):
 
 
 class Summary(msgspec.Struct):
+    """What every method has."""
+
     format: int
     method: str
     name: str
@@ -116,7 +119,10 @@ class Summary(msgspec.Struct):
     findings: list[Statement]
     doubts: list[Statement]
     notes: list[Statement]
-    scenarios: list[ScenarioSummary]
 
     def plain(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(self))
+        return dict(json.loads(json.dumps(msgspec.to_builtins(self))))
+
+
+class CampaignSummary(Summary):
+    scenarios: list[ScenarioSummary]

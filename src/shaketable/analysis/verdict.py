@@ -1,10 +1,10 @@
 """What a scenario's figures amount to. A pass must be earned: whatever was not seen is a doubt."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 from shaketable.analysis import requirements
-from shaketable.analysis.summary import OperationSummary, ScenarioSummary, Statement, Verdict
+from shaketable.analysis.statements import Statements
+from shaketable.analysis.summary import OperationSummary, ScenarioSummary
 from shaketable.analysis.survey import Cycle
 from shaketable.analysis.tally import LATE_S, Tally
 from shaketable.system.campaign import Requirement
@@ -14,19 +14,6 @@ _MOST_LATE = 0.1
 _MOST_DROPPED = 0.01
 _LONGEST_STALL_S = 1.0
 _NOTABLE_DELAY_S = 0.5
-
-
-@dataclass
-class Statements:
-    by_level: dict[str, list[Statement]] = field(default_factory=lambda: {"finding": [], "doubt": [], "note": []})
-
-    def add(self, level: str, kind: str, message: str) -> None:
-        if Statement(kind, message) not in self.by_level[level]:
-            self.by_level[level].append(Statement(kind, message))
-
-    @property
-    def verdict(self) -> Verdict:
-        return "fail" if self.by_level["finding"] else "inconclusive" if self.by_level["doubt"] else "pass"
 
 
 class ScenarioJudge:

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 
 import msgspec
 
+from shaketable.api.options import source_of
 from shaketable.cli.terminal import results_only
 from shaketable.history.secrets import Redactor
 from shaketable.methods.campaign.plan import action_in_words, missing_programs, plan
-from shaketable.readers.campaign import read_campaign
+from shaketable.methods.walk import mapping
+from shaketable.methods.walk.setup import THOROUGH, map_model
+from shaketable.readers.sources import read_source
 from shaketable.system.campaign import Campaign, Service
 from shaketable.system.printable import one_line
 from shaketable.system.units import plural, show_duration
@@ -17,15 +20,21 @@ from shaketable.system.units import plural, show_duration
 
 def check(options: Namespace) -> None:
     with results_only() as show:
-        campaign = read_campaign(options.file, dict(options.settings))
+        campaign = read_source(source_of(options.files, dict(options.settings), options.scenario, options.bind)[0])
         warnings = [*campaign.warnings, *missing_programs(campaign)]
-        if not campaign.scenarios:
+        system, model = campaign.system, None
+        if system.state or any(operation.model for operation in system.operations.values()):
+            walk = map_model(system, campaign.walk, THOROUGH)
+            model = mapping.size_in_words(walk)
+            warnings += mapping.flaws(walk)
+        elif not campaign.scenarios and not system.order:
             warnings.append("There is no workload, so `run` would have nothing to measure.")
         if options.json:
             text = json.dumps(
                 {
                     "name": campaign.name,
                     "scenarios": msgspec.to_builtins(plan(campaign)),
+                    "model": model,
                     "warnings": warnings,
                 },
                 indent=2,
@@ -33,8 +42,9 @@ def check(options: Namespace) -> None:
         else:
             text = "\n".join(
                 [
-                    f"{options.file} is valid.",
+                    f"{options.files[0]} is valid.",
                     *_outline(campaign),
+                    *([f"The model has {model}."] if model else []),
                     *(f"warning: {one_line(each)}" for each in warnings),
                 ]
             )

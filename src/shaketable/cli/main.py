@@ -13,6 +13,7 @@ from shaketable.system.errors import input_error, nearest
 _EXITS = """exit status:
   0 pass    1 findings    2 bad input    3 inconclusive    4 a fault could not be undone
   70 a defect in Shaketable    130, 143 interrupted, after healing and reporting"""
+_BIND = "the Python file or folder of scripts for a GraphWalker model's elements"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,16 +35,51 @@ def _common(command: argparse.ArgumentParser, *, runs: bool) -> None:
     if runs:
         command.add_argument("--seed", type=int, metavar="N", help="fix every random choice")
         command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: in shaketable-runs/)")
-    command.add_argument(
-        "--set",
-        type=_setting,
-        action="append",
-        default=[],
-        dest="settings",
-        metavar="NAME=VALUE",
-        help="give a setting",
-    )
+    _settings(command)
     command.add_argument("--json", action="store_true", help="print the summary, alone, on stdout")
+
+
+def _pairs(command: argparse.ArgumentParser, flag: str, dest: str, metavar: str, purpose: str) -> None:
+    command.add_argument(flag, type=_setting, action="append", default=[], dest=dest, metavar=metavar, help=purpose)
+
+
+def _settings(command: argparse.ArgumentParser) -> None:
+    _pairs(command, "--set", "settings", "NAME=VALUE", "give a setting")
+
+
+def _weights(command: argparse.ArgumentParser) -> None:
+    _pairs(command, "--weight", "weights", "NAME=W", "how often to choose an operation; 0 avoids it; NAME may hold *")
+
+
+def _described(command: argparse.ArgumentParser) -> None:
+    kinds = (
+        "a campaign, a system in Python, GraphWalker models, a TET scenario file, a folder of scripts, or `practice`"
+    )
+    command.add_argument("files", nargs="+", metavar="FILE", help=kinds)
+    command.add_argument("--scenario", metavar="NAME", help="of a TET scenario file (default: all)")
+
+
+def _walk(walk: argparse.ArgumentParser) -> None:
+    _described(walk)
+    stop = walk.add_argument_group("when to stop (whichever comes first)")
+    stop.add_argument("--steps", type=int, metavar="N", help="default: 1,000, or 100,000 on the way to a goal")
+    stop.add_argument("--duration", metavar="TIME", help="such as 10m")
+    stop.add_argument("--coverage", metavar="SHARE", help="of the model's transitions, such as 100%%")
+    stop.add_argument("--until", metavar="STATE", help="a state's label, or the name of a function of the state")
+    stop.add_argument("--max-findings", type=int, metavar="N", help="default: 10")
+    how = walk.add_argument_group("how to walk")
+    how.add_argument("--strategy", metavar="NAME", help="coverage (the default), random, or given (a scenario's order)")
+    how.add_argument("--length", type=int, metavar="N", help="the most steps in one session")
+    how.add_argument(
+        "--no-refusals", action="store_const", const=False, dest="refusals", help="try only what is allowed"
+    )
+    how.add_argument("--timeout", metavar="TIME", help="for each operation, in place of its own")
+    how.add_argument("--offline", action="store_true", help="walk the model alone, and print the steps")
+    how.add_argument("--interactive", action="store_true", help="choose the steps yourself")
+    how.add_argument("--bind", metavar="PATH", help=_BIND)
+    how.add_argument("--generator", metavar="TEXT", help="in place of a GraphWalker model's own")
+    _weights(walk)
+    _common(walk, runs=True)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,18 +98,43 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(module=module)
         return command
 
-    _common(add("demo", "running", "try the bundled practice cloud; no root, no network"), runs=True)
+    _common(add("demo", "demo", "try the bundled practice cloud; no root, no network"), runs=True)
 
     init = add("init", "starting", "write a commented starter that runs as it is")
     init.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR", help="where to write it")
 
     check = add("check", "checking", "validate a file and show what would be done; touches nothing")
-    check.add_argument("file", type=Path, metavar="FILE", help="a campaign, or a system in Python")
+    _described(check)
+    check.add_argument("--bind", metavar="PATH", help=_BIND)
     _common(check, runs=False)
 
     run = add("run", "running", "inject faults under load, and measure the downtime")
     run.add_argument("file", type=Path, metavar="FILE", help="a campaign")
     _common(run, runs=True)
+
+    _walk(add("walk", "walking", "try operations in many orders against a model, and shrink what fails"))
+
+    graph = add("graph", "walking", "draw the model's state graph")
+    _described(graph)
+    _weights(graph)
+    _settings(graph)
+    graph.add_argument("--format", choices=["svg", "dot", "mermaid"], help="default: by the ending of --out, or svg")
+    graph.add_argument("--out", "-o", type=Path, metavar="FILE", help="default: stdout")
+    graph.add_argument("--max-states", type=int, default=100, metavar="N", help="cut a larger model off (default: 100)")
+
+    plan = add("plan", "planning", "list the test cases of a TET scenario, as a table")
+    plan.add_argument("file", type=Path, metavar="FILE", help="a TET scenario file")
+    plan.add_argument("--scenario", metavar="NAME", help="default: all")
+    plan.add_argument("--json", action="store_true", help="print JSON instead")
+
+    replay = add("replay", "walking", "repeat a finding from its recorded steps")
+    replay.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    replay.add_argument("--finding", type=int, metavar="N", help="default: each")
+    replay.add_argument(
+        "--times", type=int, metavar="N", help="default: 3, or more for a defect that shows only sometimes"
+    )
+    replay.add_argument("--file", metavar="FILE", help="where the system is described, if it has moved")
+    _common(replay, runs=True)
 
     report = add("report", "running", "rebuild a run's reports from its history, even a torn one")
     report.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run folder")

@@ -50,12 +50,26 @@ class _Cycle:
         return min(time.monotonic() - self.began, self.duration_s)
 
 
+@dataclass
+class _Walk:
+    most_steps: int | None
+    steps: int = 0
+    failures: set[str] = field(default_factory=set)
+    shrinking: bool = False
+    operation: str = ""
+
+    def __str__(self) -> str:
+        limit = f" of at most {self.most_steps:,}" if self.most_steps else ""
+        return one_line(f"Step {self.steps:,}{limit}{', shrinking' if self.shrinking else ''}: {self.operation}")
+
+
 class Progress:
     def __init__(self, signals: Signals) -> None:
         self._signals = signals
         self._lines: deque[str] = deque(maxlen=1000)
         self._plans: dict[str, events.PlannedScenario] = {}
         self._cycle: _Cycle | None = None
+        self._walk: _Walk | None = None
         self._faults: dict[int, str] = {}
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._write, daemon=True)
@@ -70,8 +84,18 @@ class Progress:
 
     def __call__(self, event: events.Event) -> None:
         match event:
+            case events.Step() if self._walk:
+                self._walk.steps += not self._walk.shrinking
+                self._walk.operation = event.operation
             case events.Call() if self._cycle and event.outcome != "abandoned":
                 _count(self._cycle.operations[event.operation], event)
+            case events.WalkStarted():
+                self._walk = _Walk(event.steps)
+            case events.SessionStarted() if self._walk:
+                self._walk.shrinking = event.purpose == "shrink"
+            case events.Found() if self._walk and event.signature not in self._walk.failures:
+                self._walk.failures.add(event.signature)
+                self._lines.append(f"Step {self._walk.steps:,} failed: {event.message[:200]}")
             case events.RunStarted():
                 self._plans = {plan.name: plan for plan in event.scenarios}
                 self._lines.append(f"Running {event.name} with seed {event.seed}")
@@ -121,6 +145,9 @@ class Progress:
                 spoke = time.monotonic()
                 counts = "; ".join(f"{name}: {c.good} ok, {c.bad} not" for name, c in cycle.operations.items())
                 lines.append(one_line(f"[{cycle.elapsed_s:.1f} s] {counts}"))
+            elif self._walk and time.monotonic() - spoke > _PLAIN_EVERY_S:
+                spoke = time.monotonic()
+                lines.append(str(self._walk))
             for line in lines:
                 say(line)
 
@@ -136,7 +163,7 @@ class Progress:
     def _view(self) -> RenderableType:
         cycle = self._cycle
         if cycle is None:
-            return Text("working...", style="dim")
+            return Text(str(self._walk or "working..."), style="dim")
         bar = Table.grid(padding=(0, 1))
         bar.add_row(
             ProgressBar(total=cycle.duration_s, completed=cycle.elapsed_s, width=30),

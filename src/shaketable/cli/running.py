@@ -1,61 +1,59 @@
-"""`run`, `demo` and `report`."""
+"""Running a method from the command line. `run` and `report`."""
 
 import json
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
-from shaketable import api
+from shaketable.api.campaigns import campaign_task
+from shaketable.api.conducting import Result, Task, carry_out, rebuild_reports
 from shaketable.cli import ending
 from shaketable.cli.progress import Progress
 from shaketable.cli.terminal import results_only, say, show
-from shaketable.reports.files import REPORT, render_json
-from shaketable.reports.text import render_text
+from shaketable.reports.files import render_json
+from shaketable.reports.report import REPORT
 from shaketable.runner.stopping import Signals
-from shaketable.targets import practice
 
 _BY_VERDICT = {"pass": ending.PASS, "fail": ending.FINDINGS, "inconclusive": ending.INCONCLUSIVE}
 
 
 def run(options: Namespace) -> int:
-    return _run(options.file, options)[0]
+    return run_to_status(lambda: campaign_task(options.file, dict(options.settings)), options)
 
 
-def demo(options: Namespace) -> int:
-    say("The practice cloud has planted defects. `--set defects=off` runs it without them.")
-    status, ran_through = _run(practice.DEMO, options)
-    return ending.PASS if ran_through else status
-
-
-def _run(file: Path, options: Namespace) -> tuple[int, bool]:
-    """The exit status, and whether the run went through to its end."""
+def run_to_status(make: Callable[[], Task], options: Namespace, *, with_progress: bool = True) -> int:
     with results_only() as show_result:
-        campaign = api._load(file, dict(options.settings))
-        for warning in campaign.warnings:
-            say(f"warning: {warning}")
-        with Signals() as signals:
-            with Progress(signals) as progress:
-                result = api._run(
-                    campaign, signals, seed=options.seed, out=options.out, listeners=[progress], owns_process=True
-                )
-            text = render_text(result.summary) + (f"\n\nReport: {result.folder / REPORT}" if result.reported else "")
-            if options.json:
-                say(text)
-            show_result(render_json(result.summary).rstrip() if options.json else text)
-            if result.defect:
-                ending.show_defect(result.defect)
-            for message in result.not_healed:
-                say(f"error: {message}")
+        status, result = perform(make(), options.seed, options.out, say if options.json else show_result, with_progress)
+        if options.json:
+            show_result(render_json(result.report.summary).rstrip())
+    return status
+
+
+def perform(
+    task: Task, seed: int | None, out: Path | None, tell: Callable[[str], None], with_progress: bool = True
+) -> tuple[int, Result]:
+    """Returns the exit status too."""
+    for warning in task.campaign.warnings:
+        say(f"warning: {warning}")
+    with Signals() as signals:
+        with Progress(signals) if with_progress else nullcontext() as progress:
+            listeners = [progress] if progress else []
+            result = carry_out(task, signals, seed=seed, out=out, listeners=listeners, owns_process=True)
+        tell(result.report.text() + (f"\n\nReport: {result.folder / REPORT}" if result.reported else ""))
+        if result.defect:
+            ending.show_defect(result.defect)
+        for message in result.not_healed:
+            say(f"error: {message}")
     if result.not_healed or result.defect:
-        return ending.NOT_HEALED if result.not_healed else ending.DEFECT, False
-    if signals.received:
-        return 128 + signals.received, False
-    return _BY_VERDICT[result.summary.verdict], result.summary.complete and result.reported
+        return ending.NOT_HEALED if result.not_healed else ending.DEFECT, result
+    return 128 + signals.received if signals.received else _BY_VERDICT[result.report.summary.verdict], result
 
 
 def report(options: Namespace) -> None:
-    reports = api._report(options.runs)
-    for summary, folder in reports:
-        (say if options.json else show)(f"{render_text(summary)}\n\nReport: {folder / REPORT}")
+    reports = rebuild_reports(options.runs)
+    for each, folder in reports:
+        (say if options.json else show)(f"{each.text()}\n\nReport: {folder / REPORT}")
     if options.json:
-        summaries = [summary.plain() for summary, _ in reports]
+        summaries = [each.summary.plain() for each, _ in reports]
         show(json.dumps(summaries if len(summaries) > 1 else summaries[0], indent=2))

@@ -157,6 +157,9 @@ class Entry:
 
 def remove_tree(folder: Path) -> None:
     """Remove a scratch folder, unless something is mounted in it: those files are not ours."""
+    with suppress(OSError):
+        folder.rmdir()
+        return
     name = str(folder.resolve()).replace(" ", "\\040")
     mounts = Path("/proc/self/mountinfo").read_text(errors="surrogateescape")
     if f" {name}/" not in mounts and f" {name} " not in mounts:

@@ -119,6 +119,97 @@ class Remark(Event, tag="remark"):
     message: str
 
 
+class Source(msgspec.Struct, omit_defaults=True):
+    """What to read again in order to replay a finding."""
+
+    files: list[str]
+    # The first file as seen from where the run was started, if it was below there.
+    relative: str | None = None
+    settings: dict[str, Any] = {}
+    scenario: str | None = None
+    bind: str | None = None
+    timeout_s: float | None = None
+
+
+class Picture(msgspec.Struct):
+    """The part of a model that a report draws. An edge is a source, an operation, a target and its transition."""
+
+    states: dict[int, str]
+    edges: list[tuple[int, str, int, int | None]]
+
+
+class WalkStarted(Event, tag="walk-started"):
+    """`states`, `transitions` and `refusals` are what was mapped. Transitions and refusals share one numbering."""
+
+    source: Source
+    strategy: str
+    weights: dict[str, float]
+    states: int
+    transitions: int
+    refusals: int
+    exhaustive: bool
+    picture: Picture
+    steps: int | None = None
+    offline: bool = False
+    # Each requirement, and the transitions that meet it. None if the start does.
+    requirements: dict[str, list[int] | None] = {}
+    # Why an operation cannot run, where that is known beforehand.
+    barred: dict[str, str] = {}
+
+
+class SessionStarted(Event, tag="session-started"):
+    purpose: Literal["walk", "shrink", "replay"]
+
+
+class Step(Event, tag="step"):
+    """`t` is when it ended. `refusal` says that the model wanted it refused. Offline, there is no outcome."""
+
+    operation: str
+    outcome: Result | None
+    arguments: dict[str, Any] = {}
+    refusal: bool = False
+    transition: int | None = None
+    state: int | None = None
+    detail: str | None = None
+    excuse: str | None = None
+
+
+class RecordedStep(msgspec.Struct):
+    operation: str
+    arguments: dict[str, Any]
+    outcome: str
+    expected: str
+
+
+class Found(Event, tag="found"):
+    """A defect. A later event with the same id replaces it, and one with `same_as` withdraws it."""
+
+    id: int
+    kind: str
+    message: str
+    signature: str
+    steps: list[RecordedStep]
+    # The states along the steps, from the first: each one's number and label.
+    path: list[tuple[int | None, str]]
+    found_at: int
+    original_steps: int
+    executions: int = 0
+    attempts: int = 0
+    reproduced: int = 0
+    hits: int = 1
+    same_as: int | None = None
+
+
+class WalkEnded(Event, tag="walk-ended"):
+    reason: str
+
+
+class Replayed(Event, tag="replayed"):
+    finding: int
+    attempts: int
+    reproduced: int
+
+
 AnyEvent = (
     RunStarted
     | RunEnded
@@ -132,4 +223,10 @@ AnyEvent = (
     | FaultStuck
     | ServiceReady
     | Remark
+    | WalkStarted
+    | SessionStarted
+    | Step
+    | Found
+    | WalkEnded
+    | Replayed
 )

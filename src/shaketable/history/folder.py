@@ -12,7 +12,7 @@ from typing import IO
 
 import msgspec
 
-from shaketable.history.events import FORMAT, AnyEvent, Call, Event, Remark, RunStarted
+from shaketable.history.events import FORMAT, AnyEvent, Call, Event, Remark, RunStarted, Step
 from shaketable.system.errors import input_error
 
 HISTORY = "history.jsonl"
@@ -70,7 +70,7 @@ class HistoryWriter:
                 return
             except OSError as error:
                 self.error = error
-        if not isinstance(event, Call) and len(self.unwritten) < _MOST_UNWRITTEN:
+        if not isinstance(event, Call | Step) and len(self.unwritten) < _MOST_UNWRITTEN:
             self.unwritten.append(event)
 
     def close(self) -> None:

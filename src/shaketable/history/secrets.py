@@ -27,7 +27,7 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         text = self._pattern.sub(_MASK, text) if self._pattern else text
-        return _URL_PASSWORD.sub(rf"\1{_MASK}@", text)
+        return _URL_PASSWORD.sub(rf"\1{_MASK}@", text) if "://" in text else text
 
 
 def _forms(secret: str) -> set[str]:

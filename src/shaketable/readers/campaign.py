@@ -8,6 +8,7 @@ from typing import Any
 
 from shaketable.readers import schema
 from shaketable.readers.faults import read_service
+from shaketable.readers.foreign import read_foreign
 from shaketable.readers.names import Names
 from shaketable.readers.probes import ProbeReader
 from shaketable.readers.python_file import read_system
@@ -15,10 +16,11 @@ from shaketable.readers.scenarios import ScenarioReader
 from shaketable.readers.validation import validate
 from shaketable.readers.yaml_document import Document, read_yaml, scalar
 from shaketable.system.campaign import Abort, Campaign
-from shaketable.system.errors import input_error, nearest
+from shaketable.system.errors import InputError, input_error, nearest
 from shaketable.system.operations import CHECK_TIMEOUT_S, Check
 from shaketable.system.system import Description
 from shaketable.system.templates import as_text, variable_name
+from shaketable.system.walks import WalkOptions
 from shaketable.targets import practice
 
 
@@ -43,11 +45,11 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
     scenarios = scenario_reader.scenarios()
     loaded = {load.operation.name for scenario in scenarios for load in scenario.loads}
     aborts = tuple(_abort(reader, index, section, loaded) for index, section in enumerate(top.abort))
-    warnings = list(scenario_reader.warnings)
+    warnings = [*base.warnings, *scenario_reader.warnings]
     warnings += [
         f"The check '{check.name}' needs the model's state, which a workload does not keep. `run` skips it."
         for check in system.checks.values()
-        if check.takes_state and scenarios
+        if check.takes_state and scenarios and (top.system or "").lower() != "practice"
     ]
     return Campaign(
         name=top.name or path.stem,
@@ -61,7 +63,14 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         ports=tuple({*reader.names.ports, *base.ports}),
         secrets=tuple(reader.names.secrets),
         warnings=tuple(warnings),
+        walk=_walk(reader, top.walk, system),
     )
+
+
+def read_practice(defects: Any) -> Campaign:
+    if (word := as_text(defects).lower()) not in ("on", "off", "true", "false"):
+        raise input_error(f"'{word}' will not do for defects.", "Use on or off.")
+    return read_campaign(practice.CLOUD, {"python": sys.executable, "defects": word})
 
 
 def _settings(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,17 +96,18 @@ def _base(reader: ProbeReader, top: schema.CampaignSection) -> Campaign:
     if top.system is None:
         return Campaign("", Description(top.name or reader.document.path.stem))
     if top.system.lower() == "practice":
-        defects = as_text(reader.names.settings.get("defects", "on")).lower()
-        if defects not in ("on", "off", "true", "false"):
-            raise reader.document.error(
-                ("settings", "defects"), f"'{defects}' will not do for defects.", "Use on or off."
-            )
-        return read_campaign(practice.CLOUD, {"python": sys.executable, "defects": defects})
+        try:
+            return read_practice(reader.names.settings.get("defects", "on"))
+        except InputError as error:
+            raise reader.document.error(("settings", "defects"), str(error)) from None
     path = reader.path(top.system, ("system",))
-    if not path.is_file():
-        remedy = "Give `practice`, or the path of a Python file relative to the campaign."
+    if not path.exists():
+        remedy = "Give `practice`, or the path of a Python file or a model, relative to the campaign."
         raise reader.document.error(("system",), f"There is no file {path}.", remedy)
-    return Campaign("", read_system(path))
+    walk = top.walk
+    bind = reader.path(walk.bind, ("walk", "bind")) if walk.bind else None
+    foreign = read_foreign([path], scenario=walk.scenario, bind=bind, generator=walk.generator)
+    return foreign or Campaign("", read_system(path))
 
 
 def _system(reader: ProbeReader, top: schema.CampaignSection, base: Campaign) -> Description:
@@ -114,6 +124,28 @@ def _system(reader: ProbeReader, top: schema.CampaignSection, base: Campaign) ->
     for name, section in top.checks.items():
         system.checks[name] = Check(name, reader.probe(section, ("checks", name), timeout_s=CHECK_TIMEOUT_S))
     return system
+
+
+def _walk(reader: ProbeReader, section: schema.WalkSection, system: Description) -> WalkOptions:
+    for pattern in section.weights:
+        try:
+            system.matching(pattern)
+        except InputError as error:
+            raise reader.document.error(("walk", "weights", pattern), str(error)) from None
+    for key in ("setup", "teardown"):
+        if hook := getattr(section, key):
+            setattr(system, key, reader.probe(hook, ("walk", key), timeout_s=CHECK_TIMEOUT_S))
+    return WalkOptions(
+        strategy=section.strategy,
+        steps=section.steps,
+        duration_s=section.duration,
+        coverage=section.coverage,
+        until=section.until,
+        length=section.length,
+        refusals=section.refusals,
+        max_findings=section.max_findings,
+        weights=section.weights,
+    )
 
 
 def _abort(reader: ProbeReader, index: int, section: schema.AbortSection, loaded: set[str]) -> Abort:

@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError
 from shaketable.readers.yaml_document import WrittenFloat, WrittenInt
 from shaketable.system.errors import nearest
 from shaketable.system.templates import PLACEHOLDER, as_text
-from shaketable.system.units import parse_duration, parse_rate, parse_share
+from shaketable.system.units import parse_duration, parse_rate, parse_share, parse_weight
 
 # Words that people reach for, and the key that does the job.
 _SYNONYMS = {
@@ -187,6 +187,7 @@ Share = Annotated[
 Speed = Annotated[float, _parsed(_speed), _schema({"type": "number"}, {"type": "string", "pattern": "x$"})]
 Count = Annotated[int, _parsed(_whole(1, 10**8)), _schema({"type": "integer", "minimum": 1})]
 SmallCount = Annotated[int, _parsed(_whole(1, 10**4)), _schema({"type": "integer", "minimum": 1})]
+Weight = Annotated[float, _parsed(parse_weight), _schema({"type": "number", "minimum": 0})]
 Status = Annotated[int, _parsed(_whole(0, 599))]
 Seed = Annotated[int, _parsed(_whole(-(2**63), 2**63 - 1))]
 CommandLine = Annotated[

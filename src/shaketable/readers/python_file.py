@@ -3,14 +3,16 @@
 import itertools
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from shaketable.readers.text import read_text
 from shaketable.system.errors import InputError, input_error
 from shaketable.system.system import Description, System, describe
+from shaketable.system.text import read_text
 
 _LARGEST_BYTES = 2**20
 _numbers = itertools.count()
@@ -47,13 +49,18 @@ def load_module(path: Path) -> ModuleType:
     return module
 
 
+def systems_in(names: Mapping[str, Any]) -> list[System]:
+    """The one called `system`, or else all."""
+    if isinstance(names.get("system"), System):
+        return [names["system"]]
+    return list({id(value): value for value in names.values() if isinstance(value, System)}.values())
+
+
 def read_system(path: Path) -> Description:
     names = vars(load_module(path))
-    systems = list({id(value): value for value in names.values() if isinstance(value, System)}.values())
-    if isinstance(names.get("system"), System):
-        systems = [names["system"]]
+    systems = systems_in(names)
     if len(systems) != 1:
         cause = "It defines several systems." if systems else "It defines no system."
         raise input_error(cause, 'Write: system = st.System("name")', file=path)
     with blaming(path):
-        return describe(systems[0])
+        return replace(describe(systems[0]), names=names)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import IO
 
 from shaketable.readers.request_lines import parse_line
-from shaketable.readers.text import decode, unreadable, wide_encoding
 from shaketable.system.campaign import Request
 from shaketable.system.errors import input_error
+from shaketable.system.text import decode, unreadable, wide_encoding
 from shaketable.system.units import plural, show_duration
 
 LARGEST_BYTES = 256 * 2**20

@@ -22,8 +22,10 @@ from shaketable.readers.fields import (
     Statuses,
     Text,
     Texts,
+    Weight,
     word,
 )
+from shaketable.system.walks import STRATEGIES, Strategy
 
 FAULT_TYPES = ("crash", "stop", "freeze", "command")
 _Arrivals = Annotated[Literal["constant", "poisson", "uniform"], word("constant", "poisson", "uniform")]
@@ -280,6 +282,35 @@ class AbortSection(Section):
         return self
 
 
+class WalkSection(Section):
+    strategy: Annotated[Strategy, word(*STRATEGIES)] | None = None
+    steps: Count | None = None
+    """Stop after this many steps."""
+    duration: Duration | None = None
+    """Stop after this long."""
+    coverage: Share | None = None
+    """Stop at this share of the model's transitions."""
+    until: Text | None = None
+    """Stop at a state: its label, or the name of a function of the state."""
+    length: Count | None = None
+    """The most steps in one session."""
+    refusals: Flag | None = None
+    """Whether to also try what the model says must be refused."""
+    max_findings: SmallCount | None = None
+    weights: dict[str, Weight] = {}
+    """How often each operation is chosen. 0 avoids it."""
+    setup: ProbeSection | None = None
+    """Runs at the start of each session."""
+    teardown: ProbeSection | None = None
+    """Runs at the end of each session."""
+    scenario: Text | None = None
+    """Of a TET scenario file."""
+    bind: Text | None = None
+    """The Python file or the folder of scripts for a GraphWalker model's elements."""
+    generator: Text | None = None
+    """Takes the place of a GraphWalker model's own."""
+
+
 def _none_is_empty(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, dict) else value
 
@@ -307,7 +338,7 @@ class CampaignSection(ScenarioSection):
     schema_: Annotated[Any, WithJsonSchema(SCALAR)] = Field(None, alias="$schema")
     name: Name | None = None
     system: Text | None = None
-    """A Python file that defines a System, or `practice`."""
+    """A Python file that defines a System, or `practice`. For a walk, also a model or a suite of another tool."""
     settings: dict[str, Any] = {}
     """Values for {{name}} and env.settings. `--set NAME=VALUE` overrides them."""
     services: dict[Name, ServiceSection] = {}
@@ -324,6 +355,8 @@ class CampaignSection(ScenarioSection):
     ] = []
     """Conditions that end the run early and heal."""
     seed: Seed | None = None
+    walk: WalkSection = WalkSection()
+    """The options of `shaketable walk`."""
 
 
 def json_schema() -> dict[str, Any]:

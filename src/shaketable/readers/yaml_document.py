@@ -9,8 +9,8 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from shaketable.readers.text import read_text
 from shaketable.system.errors import InputError, input_error
+from shaketable.system.text import read_text
 
 LARGEST_BYTES = 256 * 1024
 DEEPEST = 32

@@ -1,23 +1,30 @@
 """Writes the files of a run folder that derive from its history."""
 
 import json
+from importlib import import_module
 from pathlib import Path
 
-from shaketable.analysis.campaign import Analysis
 from shaketable.analysis.summary import Summary
-from shaketable.history.folder import write_whole
-from shaketable.reports.html import render_html
-from shaketable.reports.junit import render_junit
+from shaketable.history.folder import History, write_whole
+from shaketable.reports.report import Report
+from shaketable.system.errors import input_error
 
-REPORT = "report.html"
+_MODULES = {"run": "campaign", "walk": "walk", "replay": "walk"}
 
 
 def render_json(summary: Summary) -> str:
     return json.dumps(summary.plain(), indent=2) + "\n"
 
 
-def write_reports(analysis: Analysis, folder: Path) -> None:
+def build_report(history: History) -> Report:
+    if (method := history.header().method) not in _MODULES:
+        raise input_error(f"This release has no method '{method}'.", "Upgrade Shaketable.", file=history.path, line=1)
+    report: Report = import_module(f"shaketable.reports.{_MODULES[method]}").report(history)
+    return report
+
+
+def write_reports(report: Report, folder: Path) -> None:
     """Raises OSError if the disk will not take them."""
-    write_whole(folder / "summary.json", render_json(analysis.summary))
-    write_whole(folder / "junit.xml", render_junit(analysis.summary))
-    write_whole(folder / REPORT, render_html(analysis))
+    write_whole(folder / "summary.json", render_json(report.summary))
+    for name, render in report.files.items():
+        write_whole(folder / name, render())

@@ -1,20 +1,34 @@
-"""JUnit XML: a case for the verdict, and one for each operation of each scenario."""
+"""JUnit XML: a case for the verdict, and the cases that each method adds."""
 
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from shaketable.analysis import requirements
-from shaketable.analysis.summary import OperationSummary, Summary
-from shaketable.reports import words
+from shaketable.analysis.summary import Summary
 from shaketable.system.printable import one_line, printable
 
 
-def render_junit(summary: Summary) -> str:
+class Case(NamedTuple):
+    suite: str
+    name: str
+    time_s: float = 0.0
+    trouble: Literal["failure", "skipped"] | None = None
+    messages: Sequence[str] = ()
+    output: str | None = None
+
+
+def render_junit(summary: Summary, cases: Iterable[Case]) -> str:
     root = Element("testsuites", name=printable(summary.name), time=f"{summary.elapsed_s:.3f}")
     _verdict(_suite(root, summary.name, summary), summary)
-    for scenario in summary.scenarios:
-        suite = _suite(root, f"{summary.name}.{scenario.name}", summary)
-        for name, found in scenario.operations.items():
-            _operation(_case(suite, name, found.observed_s), found)
+    suites: dict[str, Element] = {}
+    for case in cases:
+        if case.suite not in suites:
+            suites[case.suite] = _suite(root, f"{summary.name}.{case.suite}", summary)
+        element = _case(suites[case.suite], case.name, case.time_s)
+        if case.trouble:
+            _add(element, case.trouble, case.messages)
+        if case.output:
+            SubElement(element, "system-out").text = printable(case.output)
     for element in (root, *root):
         for attribute, tag in (
             ("tests", "testcase"),
@@ -35,7 +49,7 @@ def _case(suite: Element, name: str, time_s: float) -> Element:
     return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name), time=f"{time_s:.3f}")
 
 
-def _add(case: Element, tag: str, messages: list[str]) -> None:
+def _add(case: Element, tag: str, messages: Sequence[str]) -> None:
     SubElement(case, tag, message=one_line(messages[0])).text = printable("\n".join(messages))
 
 
@@ -45,19 +59,3 @@ def _verdict(suite: Element, summary: Summary) -> None:
         _add(case, "failure", [statement.message for statement in (*summary.findings, *summary.doubts)])
     elif summary.doubts:  # An error, not a skip: CI must not show an inconclusive run as green.
         _add(case, "error", [f"Inconclusive: {doubt.message}" for doubt in summary.doubts])
-
-
-def _operation(case: Element, found: OperationSummary) -> None:
-    broken = [
-        f"The {requirements.title(judgement)} was {requirements.shortfall(judgement)}."
-        for judgement in found.requirements
-        if judgement.met is False
-    ]
-    if broken:
-        _add(case, "failure", broken)
-    elif not found.outcomes["ok"] or any(judgement.met is None for judgement in found.requirements):
-        _add(case, "skipped", ["Not enough was measured. See the verdict."])
-    SubElement(case, "system-out").text = (
-        f"availability {words.share(found.availability)}, downtime {words.downtime(found)}, "
-        f"recovery {words.recovery(found)}, {found.calls} calls"
-    )

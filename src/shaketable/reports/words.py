@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shaketable.analysis.summary import Impact, OperationSummary, ScenarioSummary, Summary
+from shaketable.analysis.summary import CampaignSummary, Impact, OperationSummary, ScenarioSummary, Summary
 from shaketable.system.units import plural, show_duration, show_share
 
 
@@ -26,11 +26,13 @@ def recovery(found: OperationSummary) -> str:
     return "not seen" if any(impact.open for impact in found.faults.values()) else duration(found.recovery_s)
 
 
-def headline(summary: Summary) -> str:
+def headline(summary: Summary, passed: str) -> str:
     if summary.verdict == "fail":
         return f"{plural(len(summary.findings), 'finding')}."
-    if summary.verdict == "inconclusive":
-        return "The run does not show enough to pass."
+    return "The run does not show enough to pass." if summary.verdict == "inconclusive" else passed
+
+
+def why_it_passed(summary: CampaignSummary) -> str:
     operations = [found for scenario in summary.scenarios for found in scenario.operations.values()]
     if met := sum(judgement.met is True for found in operations for judgement in found.requirements):
         return {1: "The requirement was met.", 2: "Both requirements were met."}.get(

@@ -1,25 +1,36 @@
 """What came of a call, and how a status and a reply become an outcome."""
 
 import errno
-from dataclasses import dataclass
-from typing import Any
+import reprlib
+import traceback
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
 
 from shaketable.history.events import Result
 from shaketable.system.actions import Expectation, Outcome, Probe
+from shaketable.system.errors import Refused, Unknown
 from shaketable.system.templates import Values
 from shaketable.system.units import show_duration
 
 _OUR_OWN_LIMITS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN, errno.EADDRNOTAVAIL}
+_NO_ANSWER = (Unknown, TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPipeError)
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 100_000  # Long, so that a secret is masked before it is cut.
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(msgspec.Struct, frozen=True):
     outcome: Result
     detail: str | None = None
     status: int | None = None
     reply: Any = None
     # The call may have left its session's connection broken or still in use.
     spoils_session: bool = False
+    # Tells one kind of failure from another: the exception's type, and where it was raised.
+    cause: str | None = None
+    # A test of the user's says that it did not apply, or that it could not tell.
+    excuse: Literal["skipped", "unresolved", "aborted"] | None = None
 
     @property
     def ok(self) -> bool:
@@ -28,6 +39,27 @@ class Answer:
 
 def no_answer(timeout_s: float) -> Answer:
     return Answer("unknown", f"no answer in {show_duration(timeout_s)}", spoils_session=True)
+
+
+def wrong_answer(reply: Any) -> Answer:
+    return Answer("failed", f"wrong answer: {_short.repr(reply)}", cause="wrong answer")
+
+
+def explain(error: BaseException) -> str:
+    """The exception in a line. A bare `assert` has no message, so its source stands in."""
+    if isinstance(error, AssertionError) and not error.args and (frames := traceback.extract_tb(error.__traceback__)):
+        return f"{frames[-1].line} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    return traceback.format_exception_only(error)[0].strip()
+
+
+def raised(error: BaseException) -> Answer:
+    """What it means that a function of the user's raised this."""
+    if isinstance(error, Refused):
+        return Answer("refused", str(error) or "refused")
+    places = [(frame.f_code.co_name, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    outcome: Outcome = "unknown" if isinstance(error, _NO_ANSWER) else "failed"
+    cause = f"{type(error).__name__} {places[-1:]}"
+    return Answer(outcome, explain(error), spoils_session=not isinstance(error, AssertionError), cause=cause)
 
 
 def could_not_start(what: str, error: OSError, reason: str) -> Answer:

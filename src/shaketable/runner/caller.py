@@ -2,36 +2,42 @@
 
 import asyncio
 import os
-import reprlib
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shaketable.hosts.deadline import deadline
-from shaketable.runner.answers import Answer, could_not_start, judge, no_answer
-from shaketable.runner.sessions import Session, explain
-from shaketable.system.actions import Command, Function, Http, Outcome, Probe, Tcp, Wait
+from shaketable.runner.answers import Answer, could_not_start, judge, no_answer, raised, wrong_answer
+from shaketable.runner.sessions import Session
+from shaketable.runner.tet import run_purpose
+from shaketable.system.actions import Command, Function, Http, Outcome, Probe, Purpose, Tcp, Wait
 from shaketable.system.campaign import Request
-from shaketable.system.errors import Refused, Unknown
 from shaketable.system.hosts import Host
 from shaketable.system.templates import MissingValue, Values, as_text, variable_name
 from shaketable.system.units import show_duration
 
-_NO_ANSWER = (Unknown, TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPipeError)
+if TYPE_CHECKING:
+    from shaketable.runner.http import HttpClient
+
 _LONGEST_VARIABLE = 30_000
-_short = reprlib.Repr()
-_short.maxstring = _short.maxother = 100_000  # Long, so that a secret is masked before it is cut.
 
 
 class Caller:
     def __init__(self, host: Host, values: Values) -> None:
-        from shaketable.runner.http import HttpClient  # Late: aiohttp is slow to load, and only a run needs it.
-
         self._host, self._values = host, values
-        self._http = HttpClient()
+        self._http: HttpClient | None = None
+
+    def prepare_http(self) -> "HttpClient":
+        """aiohttp is slow to load, so it waits until it is needed. Timed calls must not be the ones to pay."""
+        if self._http is None:
+            from shaketable.runner.http import HttpClient
+
+            self._http = HttpClient()
+        return self._http
 
     async def close(self) -> None:
-        await self._http.close()
+        if self._http:
+            await self._http.close()
 
     async def call(
         self,
@@ -48,9 +54,12 @@ class Caller:
         try:
             match probe.action:
                 case Http() as http:
-                    return await self._http.call(http, probe, values, request)
+                    return await self.prepare_http().call(http, probe, values, request)
                 case Command() as command:
-                    return await self._command(command, probe, values, arguments)
+                    return await self._command(command, probe, values, arguments, session)
+                case Purpose() as purpose:
+                    assert session is not None
+                    return await run_purpose(self._host, session, purpose, probe.timeout_s)
                 case Tcp() as tcp:
                     return await _connect(tcp.address.text(values), probe.timeout_s)
                 case Function() as function:
@@ -90,9 +99,12 @@ class Caller:
             return False
         return wait.give_up.mismatch(last.status, last.reply, {**self._values, **arguments}) is None
 
-    async def _command(self, command: Command, probe: Probe, values: Values, arguments: Values) -> Answer:
+    async def _command(
+        self, command: Command, probe: Probe, values: Values, arguments: Values, session: Session | None
+    ) -> Answer:
         words = command.arguments(values)
-        variables = command.environment(values) | {variable_name(k): as_text(v) for k, v in arguments.items()}
+        variables = command.environment(values) | (session.variables() if session and command.in_session else {})
+        variables |= {variable_name(k): as_text(v) for k, v in arguments.items()}
         if "reply" in arguments:
             variables["ST_REPLY"] = variables["ST_REPLY"].replace("\0", "")[:_LONGEST_VARIABLE]
         try:
@@ -140,9 +152,6 @@ async def _function(
                 right, error = await session.worker.run(probe.expect, reply)
     except TimeoutError:
         return no_answer(probe.timeout_s)
-    if error is None:
-        return Answer("ok", reply=reply) if right else Answer("failed", f"wrong answer: {_short.repr(reply)}")
-    if isinstance(error, Refused):
-        return Answer("refused", str(error) or "refused")
-    outcome: Outcome = "unknown" if isinstance(error, _NO_ANSWER) else "failed"
-    return Answer(outcome, explain(error), spoils_session=not isinstance(error, AssertionError))
+    if error is not None:
+        return raised(error)
+    return Answer("ok", reply=reply) if right else wrong_answer(reply)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from shaketable.history.events import Call
-from shaketable.runner.answers import Answer
+from shaketable.runner.answers import Answer, explain
 from shaketable.runner.caller import Caller
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.recorder import Recorder
-from shaketable.runner.sessions import Session, explain
+from shaketable.runner.sessions import Session
 from shaketable.system.actions import Command, Function
 from shaketable.system.campaign import Request
 from shaketable.system.operations import Operation
@@ -83,9 +83,13 @@ class Operator:
             if pool.trouble:
                 return Answer("failed", pool.trouble)
             return Answer("dropped", "no session was free (raise `sessions`)")
-        answer = await _look_up_resources(attempt, session) or await self._call(attempt, session)
+        answer = await self.call_in(session, attempt)
         pool.give_back(session, spoilt=answer.spoils_session)
         return answer
+
+    async def call_in(self, session: Session, attempt: Attempt) -> Answer:
+        """Call it and follow it until it is done, without recording it."""
+        return await _look_up_resources(attempt, session) or await self._call(attempt, session)
 
     async def _call(self, attempt: Attempt, session: Session | None) -> Answer:
         operation = attempt.operation

@@ -71,9 +71,9 @@ class SessionPool:
             await asyncio.wait(list(self._closing.values()), timeout=limit_s)
 
     async def _add(self) -> str | None:
-        session = Session()
+        session = Session(self._env)
         self._open.add(session)
-        self.trouble = await session.open(self._system, self._env, self._phases)
+        self.trouble = await session.open(self._system, self._phases)
         if self.trouble:
             self._retire(session)
         else:

@@ -14,7 +14,7 @@ _LONGEST_MESSAGE = 4000
 
 
 class Recorder:
-    """Listeners run on the runner's loop, so they must not block."""
+    """Listeners run on the runner's loop, or between the steps of a script, so they must not block."""
 
     def __init__(self, writer: HistoryWriter, redact: Redactor, listeners: list[Listener]) -> None:
         self.listeners = listeners
@@ -33,12 +33,18 @@ class Recorder:
     def remark(self, level: Literal["finding", "doubt", "note"], kind: str, message: str) -> None:
         self.record(Remark(self.now(), level, kind, self.message(message)))
 
+    def masked(self, text: str) -> str:
+        return self._redact(text)
+
     def message(self, text: str) -> str:
         return self._redact(text)[:_LONGEST_MESSAGE]
 
     def detail(self, text: str) -> str:
         """Masked before it is cut short, so that no half of a secret is left."""
         return self._clip(" ".join(self._redact(text)[: 10 * _LONGEST_DETAIL].split()))
+
+    def clipped(self, text: str) -> str:
+        return self._clip(self._redact(text))
 
     def _clip(self, text: str) -> str:
         return text if len(text) <= _LONGEST_DETAIL else text[:_LONGEST_DETAIL] + "..."
@@ -47,4 +53,4 @@ class Recorder:
         """An argument in a form that a history can hold."""
         if value is None or isinstance(value, bool | int | float):
             return value
-        return self._clip(self._redact(value if isinstance(value, str) else repr(value)))
+        return self.clipped(value if isinstance(value, str) else repr(value))

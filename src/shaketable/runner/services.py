@@ -97,6 +97,13 @@ class Services:
         problem = await owned.start()
         return problem and f"The service '{name}' did not start: {problem}"
 
+    async def revive_dead(self) -> str | None:
+        """Start again each owned service that has ended, and wait until it is ready."""
+        for name, owned in self._owned.items():
+            if not owned.running and (problem := await self.revive(name) or await self.wait_until_ready(name)):
+                return problem
+        return None
+
     async def end_all(self) -> None:
         await asyncio.gather(*(owned.end() for owned in self._owned.values()))
 

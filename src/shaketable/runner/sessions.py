@@ -3,42 +3,60 @@
 import asyncio
 import inspect
 import tempfile
-import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from shaketable.faults.ledger import remove_tree
+from shaketable.runner.answers import explain
 from shaketable.runner.threads import Returned, Worker, on_user_loop
 from shaketable.system.system import Description, Env, accepts
+from shaketable.system.templates import as_text, variable_name
 from shaketable.system.units import show_duration
 
 OPENING_LIMIT_S = 600.0
 
 
-def explain(error: BaseException) -> str:
-    """The exception in a line. A bare `assert` has no message, so its source stands in."""
-    text = traceback.format_exception_only(error)[0].strip()
-    frames = traceback.extract_tb(error.__traceback__)
-    if isinstance(error, AssertionError) and not error.args and frames:
-        return f"{frames[-1].line} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
-    return text
+class Attachment(Protocol):
+    async def close(self) -> str | None: ...
+
+
+@lru_cache(maxsize=16)
+def _takes_env(function: Callable[..., Any]) -> bool:
+    return accepts(function, 1)
 
 
 class Session:
-    def __init__(self) -> None:
+    def __init__(self, env: Env) -> None:
+        self._env = env
+        # What lives as long as the session, and is closed before it.
+        self.attached: dict[Hashable, Attachment] = {}
         self.value: Any = None
         self.worker = Worker()
+        self.is_plain = True  # No async code opens or closes it.
         self.closing = False  # Its own clean-up has begun.
         self._workdir: Path | None = None
         self._generator: object = None
 
-    async def open(self, system: Description, env: Env, phases: Sequence[str]) -> str | None:
+    @property
+    def workdir(self) -> Path:
+        if self._workdir is None:
+            self._workdir = Path(tempfile.mkdtemp(prefix="session-", dir=self._env.workdir))
+        return self._workdir
+
+    def variables(self) -> dict[str, str]:
+        """What a script of this session finds in its environment."""
+        own = self.value if isinstance(self.value, Mapping) else {}
+        values = {**self._env.settings, "tag": self._env.tag, "workdir": self.workdir, **own}
+        return {variable_name(str(name)): as_text(value) for name, value in values.items()}
+
+    async def open(self, system: Description, phases: Sequence[str]) -> str | None:
         """What went wrong, if anything. Either way the session must be closed."""
         try:
             async with asyncio.timeout(OPENING_LIMIT_S):
-                if error := (await self._enter(system, env)).error:
+                if error := (await self._enter(system)).error:
                     return f"the session did not open: {explain(error)}"
                 for phase in phases:
                     if error := (await self.worker.run(system.phases[phase], self.value, succeed=True)).error:
@@ -47,27 +65,43 @@ class Session:
             return f"the session did not open in {show_duration(OPENING_LIMIT_S)}"
         return None
 
-    async def _enter(self, system: Description, env: Env) -> Returned:
+    async def _enter(self, system: Description) -> Returned:
         if system.session is None:
             return Returned()
-        try:
-            self._workdir = Path(tempfile.mkdtemp(prefix="session-", dir=env.workdir))
-        except OSError as error:
-            return Returned(error=error)
-        arguments = [replace(env, workdir=self._workdir)] if accepts(system.session, 1) else []
-        returned = await self.worker.run(system.session, *arguments)
-        made = returned.value
-        if inspect.isgenerator(made):
-            self._generator = made
-            returned = await self.worker.run(next, made)
-        elif inspect.isasyncgen(made):
+        returned = await self.worker.run(self.begin_here, system)
+        if inspect.isasyncgen(made := returned.value):
             self._generator = made
             returned = await on_user_loop(lambda: anext(made))
+        self.is_plain = returned.value is self.value
         self.value = returned.value
         return returned
 
+    def begin_here(self, system: Description) -> Any:
+        """On its own thread. That is all of opening it, unless the session function is async."""
+        if system.session:
+            arguments = [replace(self._env, workdir=self.workdir)] if _takes_env(system.session) else []
+            self.value = system.session(*arguments)
+            if inspect.isgenerator(self.value):
+                self._generator = self.value
+                self.value = next(self.value)
+        return self.value
+
+    def end_here(self) -> None:
+        """On its own thread, for a plain session that is to begin again."""
+        try:
+            self._resume()
+        finally:
+            self._remove_workdir()
+            self.closing = False
+
+    def _remove_workdir(self) -> None:
+        if self._workdir:
+            remove_tree(self._workdir)
+            self._workdir = None
+
     async def close(self, *, behind_stuck_call: bool = True) -> str | None:
         """Run the session's clean-up: after a call that is stuck, or else beside it on a new thread."""
+        problem = await self.detach()
         worker = self.worker if behind_stuck_call else Worker()
         generator = self._generator
         returned = Returned()
@@ -78,9 +112,14 @@ class Session:
             returned = await on_user_loop(lambda: anext(generator, None))
         worker.finish()
         self.worker.finish()
-        if self._workdir:
-            remove_tree(self._workdir)
-        return explain(returned.error) if returned.error else None
+        self._remove_workdir()
+        return explain(returned.error) if returned.error else problem
+
+    async def detach(self) -> str | None:
+        problem = None
+        while self.attached:
+            problem = await self.attached.popitem()[1].close() or problem
+        return problem
 
     def _resume(self) -> None:
         generator = self._generator

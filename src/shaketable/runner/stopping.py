@@ -14,13 +14,14 @@ _T = TypeVar("_T")
 class Stop:
     def __init__(self) -> None:
         self._event = asyncio.Event()
-
-    @property
-    def requested(self) -> bool:
-        return self._event.is_set()
+        self._loop = asyncio.get_running_loop()
+        self.requested = False
 
     def request(self) -> None:
-        self._event.set()
+        """From any thread."""
+        self.requested = True
+        with suppress(RuntimeError):  # The loop is closed, so no one waits.
+            self._loop.call_soon_threadsafe(self._event.set)
 
     async def sleep(self, seconds: float) -> bool:
         """False if a stop came first."""

@@ -1,10 +1,12 @@
 """What a call does (a command, an HTTP request, a connection, a function) and what it must answer."""
 
+import inspect
 import re
 import shlex
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +20,8 @@ class Command:
     words: tuple[Template, ...]
     directory: Path
     variables: Mapping[str, Template] = field(default_factory=dict)
+    # It belongs to a session, whose values and work folder it finds in its environment.
+    in_session: bool = False
 
     def arguments(self, values: Values) -> list[str]:
         return [word.text(values) for word in self.words]
@@ -69,7 +73,39 @@ class Function:
         return f"Python function {getattr(self.call, '__name__', '?')}"
 
 
-Action = Command | Http | Tcp | Function
+@dataclass(frozen=True)
+class TetCase:
+    """A shell test case of a TET suite."""
+
+    path: Path
+    root: Path
+    shell: tuple[str, ...]
+    variables: tuple[tuple[str, str], ...] = ()
+    # Result codes beyond TET's own: each name, and whether it aborts.
+    codes: tuple[tuple[str, bool], ...] = ()
+    # Its invocable components and their purposes, where its text shows them.
+    components: tuple[tuple[int, tuple[str, ...]], ...] = ()
+    # As under TET, it is cleaned up before another case starts.
+    alone: bool = False
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """One test purpose, or with no `function`, all those of the components in `ranges`."""
+
+    case: TetCase
+    function: str | None
+    ranges: tuple[tuple[int, float], ...] = ()
+
+    def __str__(self) -> str:
+        return f"TET {self.case.path.name} {self.function or ''}".strip()
+
+
+Action = Command | Http | Tcp | Function | Purpose
+
+
+def needs_session(action: Action) -> bool:
+    return isinstance(action, Function | Purpose) or (isinstance(action, Command) and action.in_session)
 
 
 @dataclass(frozen=True)
@@ -114,6 +150,10 @@ class Probe:
     timeout_s: float
     expect: Expectation | Callable[[Any], object] | None = None
     outcomes: Mapping[int, Outcome] = field(default_factory=dict)
+
+    @cached_property
+    def is_async(self) -> bool:
+        return any(map(inspect.iscoroutinefunction, (getattr(self.action, "call", None), self.expect)))
 
 
 @dataclass(frozen=True)

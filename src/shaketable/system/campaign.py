@@ -12,6 +12,7 @@ from shaketable.system.faults import FaultKind
 from shaketable.system.operations import Operation
 from shaketable.system.system import Description
 from shaketable.system.templates import Template
+from shaketable.system.walks import WalkOptions
 
 Arrivals = Literal["constant", "poisson", "uniform"]
 
@@ -139,3 +140,4 @@ class Campaign:
     ports: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    walk: WalkOptions = field(default_factory=WalkOptions)

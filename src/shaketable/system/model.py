@@ -24,7 +24,25 @@ def assume(condition: object) -> None:
 
 
 class Ref:
-    """A hashable stand-in for an operation's reply, for a model to keep in its state."""
+    """A hashable stand-in for the reply to a step, for a model to keep in its state. A check reads `value`."""
 
-    __slots__ = ("value",)
+    __slots__ = ("step", "value")
     value: Any
+
+    def __init__(self, step: int, /) -> None:
+        self.step = step
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ref) and other.step == self.step
+
+    def __lt__(self, other: "Ref") -> bool:
+        return self.step < other.step
+
+    def __hash__(self) -> int:
+        return self.step
+
+    def __deepcopy__(self, _memo: object) -> "Ref":
+        return self
+
+    def __repr__(self) -> str:
+        return f"<result of step {self.step}>"

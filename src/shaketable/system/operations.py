@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from shaketable.system.actions import Probe, Wait
+from shaketable.system.actions import Command, Function, Http, Probe, Wait
 from shaketable.system.parameters import Parameter
 
 DEFAULT_TIMEOUT_S = 10.0
 DEFAULT_WITHIN_S = 60.0
 DEFAULT_EVERY_S = 0.1
 CHECK_TIMEOUT_S = 60.0
+SCRIPT_TIMEOUT_S = 600.0
 ROLES = ("user", "admin")
 LOADS = ("low", "high")
 
@@ -27,6 +28,14 @@ class Operation:
     phase: str | None = None
     role: str | None = None
     load: str | None = None
+
+    @property
+    def can_refuse(self) -> bool:
+        """Whether a clean no can be told from a failure."""
+        action = self.probe.action
+        if isinstance(action, Command):
+            return "refused" in self.probe.outcomes.values()
+        return isinstance(action, Function | Http)
 
 
 @dataclass(frozen=True)

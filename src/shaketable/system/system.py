@@ -2,8 +2,11 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
@@ -16,11 +19,14 @@ from shaketable.system.operations import (
     DEFAULT_WITHIN_S,
     LOADS,
     ROLES,
+    SCRIPT_TIMEOUT_S,
     Check,
     Operation,
 )
 from shaketable.system.parameters import Parameter, ParameterType
+from shaketable.system.scripts import fragment, script_action
 from shaketable.system.units import parse_duration
+from shaketable.system.walks import Chart, Order
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _NOTHING: Any = object()
@@ -44,6 +50,24 @@ class Description:
     operations: dict[str, Operation] = field(default_factory=dict)
     checks: dict[str, Check] = field(default_factory=dict)
     phases: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    abstraction: Callable[[Any], Any] | None = None
+    # Where the System was made, and what else that file defines.
+    file: Path | None = None
+    names: Mapping[str, Any] = field(default_factory=dict)
+    # Around each session of a walk.
+    setup: Probe | None = None
+    teardown: Probe | None = None
+    # What another tool's file brings.
+    chart: Chart | None = None
+    order: Order | None = None
+    is_suite: bool = False  # Its operations are tests that stand alone, so a session outlives a failure.
+
+    def matching(self, pattern: str) -> list[str]:
+        """Operations by name or by shell pattern. A name also stands for the edges that share it."""
+        found = [name for name in self.operations if name == pattern or name.startswith(f"{pattern} (")]
+        if not (found := found or [name for name in self.operations if fnmatchcase(name, pattern)]):
+            raise input_error(f"There is no operation '{pattern}'.", nearest(pattern, self.operations))
+        return found
 
     def phases_before(self, operation: Operation) -> tuple[str, ...]:
         names = list(self.phases)
@@ -63,6 +87,9 @@ class OperationHandle:
 
     def model(self, function: _F, /) -> _F:
         """Mark the pure function that says what this operation does to the model state."""
+        names = list(self._operation.parameters)
+        if not accepts(function, 1, *names, "result"):
+            _must_accept(function, f"({', '.join(['state', *names])})", 1, *names)
         self._operation.model = function
         return function
 
@@ -88,7 +115,10 @@ class System:
     def __init__(self, name: str, *, state: Callable[[], Any] | None = None) -> None:
         if state is not None and not callable(state):
             raise input_error("`state` is not callable.", "Give the class, not an instance of it.")
-        self._description = Description(str(name), state)
+        names = sys._getframe(1).f_globals
+        file = Path(names["__file__"]).absolute() if names.get("__file__") else None
+        self._description = Description(str(name), state, file=file, names=names)
+        self._folder = file.parent if file else Path.cwd()
 
     @property
     def name(self) -> str:
@@ -159,6 +189,55 @@ class System:
 
         return register if function is None else register(function)
 
+    def shell(
+        self,
+        name: str,
+        text: str,
+        /,
+        *,
+        params: Mapping[str, Parameter] | None = None,
+        refused: Iterable[int] = (),
+        timeout: str | None = None,
+        weight: float = 1,
+    ) -> OperationHandle:
+        """Add an operation that is a fragment for `sh -e`. `refused` lists the exit statuses of a clean no."""
+        probe = Probe(fragment(text, self._folder), _seconds("timeout", timeout, DEFAULT_TIMEOUT_S))
+        return self._add_script(name, probe, params, refused, weight)
+
+    def script(
+        self,
+        path: str | os.PathLike[str],
+        purpose: str | None = None,
+        /,
+        *,
+        name: str | None = None,
+        refused: Iterable[int] = (),
+        timeout: str | None = None,
+        weight: float = 1,
+    ) -> OperationHandle:
+        """Add an operation that runs a script as it is: a plain one, a TET test case, or one purpose of that."""
+        action = script_action(self._folder / path, purpose)
+        probe = Probe(action, _seconds("timeout", timeout, SCRIPT_TIMEOUT_S))
+        return self._add_script(name or purpose or Path(path).stem, probe, None, refused, weight)
+
+    def _add_script(
+        self, name: str, probe: Probe, params: Mapping[str, Parameter] | None, refused: Iterable[int], weight: float
+    ) -> OperationHandle:
+        parameters = dict(params or {})
+        _check_options(parameters, weight, None, None)
+        if not isinstance(refused, Sequence | set) or not all(isinstance(status, int) for status in refused):
+            raise input_error(f"refused={refused!r} is not a list of exit statuses.", "Write refused=[1].")
+        probe = replace(probe, outcomes=dict.fromkeys(refused, "refused"))
+        operation = Operation(str(name), probe, parameters, weight=weight)
+        _add(self._description.operations, "operation", operation.name, operation)
+        return OperationHandle(_only_in_a_run, operation)
+
+    def abstraction(self, function: _F, /) -> _F:
+        """Mark `def view(state)`. States with equal views count as one, in the picture and in coverage."""
+        _must_accept(function, "(state)", 1)
+        self._description.abstraction = function
+        return function
+
     def check(self, function: _F, /) -> _F:
         """Mark `def check(session)` or `def check(session, state)`. It fails by raising or returning False."""
         takes_state = self._description.state is not None and accepts(function, 2)
@@ -190,9 +269,11 @@ def describe(system: System) -> Description:
                 f"The operation '{operation.name}' names the unknown phase '{operation.phase}'.",
                 nearest(operation.phase, found.phases),
             )
-    return Description(
-        found.name, found.state, found.session, dict(found.operations), dict(found.checks), dict(found.phases)
-    )
+    return replace(found, operations=dict(found.operations), checks=dict(found.checks), phases=dict(found.phases))
+
+
+def _only_in_a_run(*_: object, **__: object) -> None:
+    raise TypeError("A script is called by a run, and cannot be called from Python.")
 
 
 def accepts(function: Callable[..., Any], positional: int, *keywords: str, partly: bool = False) -> bool:

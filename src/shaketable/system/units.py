@@ -69,6 +69,12 @@ def parse_share(value: object) -> float:
     return number / 100 if match[2] else number
 
 
+def parse_weight(value: object) -> float:
+    if not re.fullmatch(rf"{_NUMBER}(e-?\d+)?", text := _text(value)) or float(text) > 1e9:
+        raise ValueError(f"'{text}' is not a weight. Use a number from 0 to 1000000000.")
+    return float(text)
+
+
 def show_duration(seconds: float) -> str:
     if seconds == 0:
         return "0 s"

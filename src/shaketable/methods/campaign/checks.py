@@ -6,7 +6,7 @@ from shaketable.runner.answers import Answer
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.runner import Runner
 from shaketable.runner.sessions import Session
-from shaketable.system.actions import Function
+from shaketable.system.actions import needs_session
 from shaketable.system.operations import Check
 
 
@@ -17,8 +17,8 @@ async def failed_checks(runner: Runner, pools: Iterable[SessionPool]) -> dict[st
     for check in runner.campaign.system.checks.values():
         if check.takes_state:
             continue
-        in_python = isinstance(check.probe.action, Function)
-        answer = await (_in_sessions(runner, check, sessions) if in_python else runner.caller.call(check.probe))
+        in_session = needs_session(check.probe.action)
+        answer = await (_in_sessions(runner, check, sessions) if in_session else runner.caller.call(check.probe))
         if not answer.ok:
             failed[check.name] = answer
     return failed

@@ -12,7 +12,7 @@ from shaketable.planning.arrivals import fault_times, lane_random
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.recorder import Listener
 from shaketable.runner.runner import Runner
-from shaketable.system.actions import Function
+from shaketable.system.actions import needs_session
 from shaketable.system.campaign import FaultPlan, Load, Scenario
 
 # Time to look at the system's health and arm the lease, so that the injection itself is punctual.
@@ -23,6 +23,7 @@ _HURRIED_CLEAN_UP_S = 10.0
 
 
 async def run_campaign(runner: Runner) -> None:
+    runner.caller.prepare_http()
     if problem := await runner.stop.unless(runner.services.start_all()):
         _unhealthy(runner, problem)
     for scenario in runner.campaign.scenarios:
@@ -61,7 +62,7 @@ class _Cycle:
     def _pool(self, load: Load) -> SessionPool | None:
         """Operations of the same phase share a pool, whose sessions have been through the earlier phases."""
         campaign = self._runner.campaign
-        if not isinstance(load.operation.probe.action, Function):
+        if not needs_session(load.operation.probe.action):
             return None
         phases = campaign.system.phases_before(load.operation)
         if phases not in self._pools:

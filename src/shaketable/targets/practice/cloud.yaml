@@ -1,4 +1,5 @@
 # What `system: practice` stands for. The reader gives `python` and `defects`.
+name: practice cloud
 system: client.py
 settings:
   python: python3

@@ -1,0 +1,232 @@
+"""From the history of a walk or a replay to its summary, in one pass."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from shaketable.analysis.statements import Statements
+from shaketable.analysis.summary import Statement, Summary
+from shaketable.history import events
+from shaketable.history.events import Found, Picture, RecordedStep, Source, Step, WalkStarted
+from shaketable.history.folder import History
+from shaketable.system.units import plural
+
+_LONGEST_LISTED_WALK = 100_000
+_NOT_STARTED = WalkStarted(0.0, Source([]), "", {}, 0, 0, 0, False, Picture({}, []))
+
+
+class WalkFinding(Statement, frozen=True):
+    number: int
+    operation: str
+    steps: list[RecordedStep]
+    found_at: int
+    original_steps: int
+    executions: int
+    attempts: int
+    reproduced: int
+    hits: int
+    test: str
+
+
+class Tally(msgspec.Struct):
+    covered: int
+    known: int
+
+
+class Coverage(msgspec.Struct):
+    transitions: float | None
+    refusals: float | None
+    states: float | None
+    operations: float | None
+    requirements: float | None
+    exhaustive: bool
+    counts: dict[str, Tally]
+
+
+class OperationCount(msgspec.Struct):
+    weight: float
+    calls: int
+    refusals: int
+
+
+class NeverRan(msgspec.Struct):
+    operation: str
+    reason: str
+
+
+class Repeated(msgspec.Struct):
+    finding: int
+    attempts: int
+    reproduced: int
+
+
+class WalkSummary(Summary):
+    strategy: str
+    offline: bool
+    steps: int
+    sessions: int
+    ended_because: str | None
+    coverage: Coverage
+    operations: dict[str, OperationCount]
+    never_ran: list[NeverRan]
+    requirements_missed: list[str]
+    # Offline, the steps of each session.
+    walks: list[list[dict[str, Any]]] | None
+    replays: list[Repeated]
+
+
+@dataclass(frozen=True)
+class WalkAnalysis:
+    summary: WalkSummary
+    started: WalkStarted
+    found: list[Found]
+    covered: set[int]
+
+
+class _Pass:
+    def __init__(self) -> None:
+        self.said = Statements()
+        self.started = _NOT_STARTED
+        self.found: dict[int, Found] = {}
+        self.reason: str | None = None
+        self.ended = self.counting = False
+        self.elapsed_s, self.steps, self.sessions, self.highest = 0.0, 0, 0, -1
+        self.transitions: set[int] = set()
+        self.refusals: set[int] = set()
+        self.states: set[int] = set()
+        self.calls: Counter[str] = Counter()
+        self.refused: Counter[str] = Counter()
+        self.excused: dict[str, str] = {}
+        self.only_refused: dict[str, str] = {}
+        self.walks: list[list[dict[str, Any]]] = []
+        self.replays: list[Repeated] = []
+
+    def take(self, event: events.Event) -> None:
+        self.elapsed_s = event.t
+        match event:
+            case Step():
+                if self.counting:
+                    self._step(event)
+            case events.SessionStarted():
+                self.counting = event.purpose != "shrink"
+                self.sessions += self.counting
+                if self.started.offline and self.steps < _LONGEST_LISTED_WALK:
+                    self.walks.append([])
+            case Found(same_as=None):
+                self.found[event.id] = event
+            case Found():
+                self.found.pop(event.id, None)
+            case WalkStarted():
+                self.started = event
+            case events.WalkEnded():
+                self.reason = event.reason
+            case events.Replayed():
+                self.replays.append(Repeated(event.finding, event.attempts, event.reproduced))
+            case events.Remark():
+                self.said.add(event.level, event.kind, event.message)
+            case events.FaultStuck():
+                self.said.add("finding", "not-healed", event.message)
+            case events.RunEnded():
+                self.ended = True
+
+    def _step(self, step: Step) -> None:
+        self.steps += 1
+        if step.transition is not None:
+            (self.refusals if step.refusal else self.transitions).add(step.transition)
+        if step.state is not None:
+            self.states.add(step.state)
+        if step.refusal:
+            self.refused[step.operation] += 1
+        elif step.excuse in ("skipped", "unresolved"):
+            self.excused[step.operation] = f"it reported {step.detail}"
+        elif step.outcome == "refused":
+            self.only_refused[step.operation] = f"it was always refused: {step.detail}"
+        else:
+            self.calls[step.operation] += 1
+        if step.outcome is None and self.walks and self.steps <= _LONGEST_LISTED_WALK:
+            expected = "refused" if step.refusal else "ok"
+            self.walks[-1].append({"operation": step.operation, "arguments": step.arguments, "expected": expected})
+
+    def why_never(self, name: str) -> str:
+        known = self.only_refused.get(name) or self.excused.get(name) or self.started.barred.get(name)
+        return known or f"the walk did not come to it in {plural(self.steps, 'step')}"
+
+    def coverage(self) -> tuple[Coverage, list[str]]:
+        """What the walk came upon beyond the map counts as known too."""
+        started = self.started
+        mapped = started.transitions + started.refusals
+        needs = started.requirements
+        missed = [name for name, ways in needs.items() if ways is not None and self.transitions.isdisjoint(ways)]
+        states = self.states | {0} if self.steps else set()
+        counts = {
+            "transitions": Tally(
+                len(self.transitions), started.transitions + sum(n >= mapped for n in self.transitions)
+            ),
+            "refusals": Tally(len(self.refusals), started.refusals + sum(n >= mapped for n in self.refusals)),
+            "states": Tally(len(states), started.states + sum(n >= started.states for n in states)),
+            "operations": Tally(sum(name in self.calls for name in started.weights), len(started.weights)),
+            "requirements": Tally(len(needs) - len(missed), len(needs)),
+        }
+        shares = {name: tally.covered / tally.known if tally.known else None for name, tally in counts.items()}
+        return Coverage(**shares, exhaustive=started.exhaustive, counts=counts), missed
+
+
+def analyse_walk(history: History) -> WalkAnalysis:
+    header, seen = history.header(), _Pass()
+    for event in history:
+        seen.take(event)
+    said, started, found = seen.said, seen.started, [each for each in seen.found.values() if each.steps]
+    said.by_level["finding"][:0] = [_finding(number, each) for number, each in enumerate(found, start=1)]
+    never = [NeverRan(name, seen.why_never(name)) for name in started.weights if name not in seen.calls]
+    if header.method == "walk":
+        _doubts(seen)
+    complete = seen.ended and seen.reason is not None
+    said.account_for_ending(ended=seen.ended, complete=complete, what="its steps were done")
+    coverage, missed = seen.coverage()
+    summary = WalkSummary(
+        **said.head(header, seen.elapsed_s, complete=complete),
+        strategy=started.strategy,
+        offline=started.offline,
+        steps=seen.steps,
+        sessions=seen.sessions,
+        ended_because=seen.reason,
+        coverage=coverage,
+        operations={
+            name: OperationCount(w, seen.calls[name], seen.refused[name]) for name, w in started.weights.items()
+        },
+        never_ran=never if header.method == "walk" else [],
+        requirements_missed=missed,
+        walks=seen.walks if started.offline else None,
+        replays=seen.replays,
+    )
+    return WalkAnalysis(summary, started, found, seen.transitions)
+
+
+def _doubts(seen: _Pass) -> None:
+    said = seen.said
+    if said.by_level["finding"] or seen.reason is None:
+        return
+    for name, why in seen.only_refused.items():
+        if name not in seen.calls:
+            said.add("doubt", "never-succeeded", f"No call of '{name}' succeeded: {why}")
+    if not seen.calls and not said.by_level["doubt"]:
+        said.add("doubt", "no-data", f"No operation ran to a result, so nothing is known: {seen.reason}.")
+
+
+def _finding(number: int, found: Found) -> WalkFinding:
+    return WalkFinding(
+        found.kind,
+        found.message,
+        number,
+        found.steps[-1].operation,
+        found.steps,
+        found.found_at,
+        found.original_steps,
+        found.executions,
+        found.attempts,
+        found.reproduced,
+        found.hits,
+        f"test_finding_{number}.py",
+    )

@@ -1,0 +1,35 @@
+"""`run`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from shaketable.api.conducting import PathLike, Task, summary_of
+from shaketable.methods.campaign.cycle import run_campaign
+from shaketable.methods.campaign.plan import plan
+from shaketable.readers.campaign import read_campaign
+from shaketable.system.errors import input_error
+
+
+def run(
+    file: PathLike, *, seed: int | None = None, out: PathLike | None = None, settings: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Run a fault campaign, and return its summary as in summary.json.
+
+    Raises InputError if nothing was touched, and HealError if a fault could not be undone.
+    A signal that arrives meanwhile is passed on after healing and reporting.
+    """
+    if not isinstance(file, str | os.PathLike):
+        raise input_error(f"run() was given a {type(file).__name__}.", "Give it the path of a campaign.")
+    return summary_of(campaign_task(Path(file), settings or {}), seed, out)
+
+
+def campaign_task(file: Path, settings: Mapping[str, Any]) -> Task:
+    campaign = read_campaign(file, settings)
+    if not campaign.scenarios:
+        remedy = "Add `workload:`, as in `workload: {NAME: {rate: 10/s}}`."
+        if file.suffix.lower() == ".py":
+            remedy = f"Write a campaign with `system: {file.name}`, `workload:` and `duration:`, and run that."
+        raise input_error("It has no workload, so there is nothing to measure.", remedy, file=file, line=1)
+    return Task("run", campaign, run_campaign, plan(campaign))

@@ -1,0 +1,104 @@
+"""What every method does round its own work: the seed, the run, the reports, and how it all ends for Python."""
+
+import os
+import random
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shaketable.analysis.summary import Statement
+from shaketable.history.events import PlannedScenario
+from shaketable.history.folder import HISTORY, History
+from shaketable.reports.files import build_report, write_reports
+from shaketable.reports.report import Report
+from shaketable.runner.recorder import Listener
+from shaketable.runner.runner import Job, Runner, conduct
+from shaketable.runner.stopping import Signals
+from shaketable.system.campaign import Campaign
+from shaketable.system.errors import HealError, input_error
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A method that is ready to run. All bad input has been refused by now."""
+
+    method: str
+    campaign: Campaign
+    work: Callable[[Runner], Awaitable[None]]
+    plan: list[PlannedScenario] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Result:
+    report: Report
+    folder: Path
+    reported: bool
+    not_healed: list[str]
+    defect: BaseException | None
+
+
+def carry_out(
+    task: Task,
+    signals: Signals,
+    *,
+    seed: int | None,
+    out: Path | None,
+    listeners: Sequence[Listener] = (),
+    owns_process: bool = False,
+) -> Result:
+    campaign = task.campaign
+    if seed is None:
+        seed = random.SystemRandom().randrange(10**9) if campaign.seed is None else campaign.seed
+    if not isinstance(seed, int) or abs(seed) >= 2**63:
+        raise input_error(f"{seed!r} cannot be a seed.", "Use a whole number below 2^63.")
+    finished = conduct(Job(task.method, campaign, seed, task.plan, task.work, listeners, owns_process), out, signals)
+    try:
+        report = build_report(finished.history)
+    except Exception as error:
+        if finished.stuck:
+            raise HealError("\n".join(finished.stuck)) from error
+        raise finished.defect or error from None
+    summary, defect, reported = report.summary, finished.defect, False
+    try:
+        write_reports(report, finished.folder)
+        reported = True
+    except OSError as error:
+        summary.doubts.append(Statement("report-lost", f"The reports could not be written: {error.strerror}."))
+        summary.verdict = "fail" if summary.findings else "inconclusive"
+    except Exception as error:
+        defect = defect or error
+    return Result(report, finished.folder, reported, finished.stuck, defect)
+
+
+def summary_of(task: Task, seed: int | None, out: PathLike | None) -> dict[str, Any]:
+    """A signal that arrives meanwhile is passed on after healing and reporting."""
+    with Signals() as signals:
+        result = carry_out(task, signals, seed=seed, out=None if out is None else Path(out))
+    if result.not_healed:
+        raise HealError("\n".join(result.not_healed))
+    if result.defect:
+        raise result.defect
+    if signals.received:
+        signal.raise_signal(signals.received)
+    return result.report.summary.plain()
+
+
+def run_folder(path: Path) -> Path:
+    return path.parent if path.name == HISTORY else path
+
+
+def rebuild_reports(paths: Sequence[Path]) -> list[tuple[Report, Path]]:
+    folders = list(map(run_folder, paths))
+    reports = [build_report(History(folder)) for folder in folders]  # All first, so that bad input changes nothing.
+    for report, folder in zip(reports, folders, strict=True):
+        try:
+            write_reports(report, folder)
+        except OSError as error:
+            raise input_error(
+                f"Cannot write the reports: {error.strerror}.", "Copy the folder elsewhere.", file=folder
+            ) from None
+    return list(zip(reports, folders, strict=True))

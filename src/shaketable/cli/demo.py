@@ -1,0 +1,40 @@
+"""`demo`: every method on the practice cloud. The campaign has the run folder, and the others a folder in it."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+from shaketable.api.campaigns import campaign_task
+from shaketable.api.options import source_of
+from shaketable.api.walks import walk_options, walk_task
+from shaketable.cli import ending
+from shaketable.cli.running import perform
+from shaketable.cli.terminal import results_only, say
+from shaketable.targets import practice
+
+
+def demo(options: Namespace) -> int:
+    say("The practice cloud has planted defects. `--set defects=off` runs it without them.")
+    settings, out = dict(options.settings), options.out
+    summary: dict[str, Any] = {}
+    status = ending.PASS
+    with results_only() as show:
+        tasks = [
+            campaign_task(practice.DEMO, settings),
+            walk_task(*source_of("practice", settings), walk_options(coverage=1, max_findings=1)),
+        ]
+        for task in tasks:
+            say(f"\n== {task.method} ==")
+            status, result = perform(
+                task, options.seed, out / task.method if summary else out, say if options.json else show
+            )
+            own = result.report.summary
+            out, summary = (out, {**summary, task.method: own.plain()}) if summary else (result.folder, own.plain())
+            if status not in (ending.PASS, ending.FINDINGS, ending.INCONCLUSIVE) or not (
+                own.complete and result.reported
+            ):
+                break
+            status = ending.PASS
+        if options.json:
+            show(json.dumps(summary, indent=2))
+    return status

@@ -1,0 +1,63 @@
+"""`walk`, `replay` and `graph`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from shaketable.api.conducting import Task
+from shaketable.api.options import count, source_of
+from shaketable.api.walks import mapped, mask_for, replay_task, walk_options, walk_task
+from shaketable.cli.interactive import Conversation
+from shaketable.cli.running import run_to_status
+from shaketable.cli.terminal import results_only, say
+from shaketable.history.folder import write_whole
+from shaketable.methods.walk import mapping
+from shaketable.methods.walk.setup import THOROUGH
+from shaketable.reports import graph as pictures
+from shaketable.system.errors import input_error
+
+_RENDERERS = {"svg": pictures.render_svg, "dot": pictures.render_dot, "mermaid": pictures.render_mermaid}
+_BY_SUFFIX = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid", ".svg": "svg"}
+
+
+def walk(options: Namespace) -> int:
+    def make() -> Task:
+        source = source_of(options.files, dict(options.settings), options.scenario, options.bind, options.timeout)
+        given = walk_options(**vars(options))
+        if options.interactive:
+            return walk_task(*source, given, options.generator, lambda *arguments: Conversation(*arguments).run())
+        return walk_task(*source, given, options.generator)
+
+    return run_to_status(make, options, with_progress=not options.interactive)
+
+
+def replay(options: Namespace) -> int:
+    times = count("times", options.times, 10_000)
+    return run_to_status(
+        lambda: replay_task(options.run, options.finding, times, options.file, dict(options.settings)), options
+    )
+
+
+def graph(options: Namespace) -> None:
+    out: Path | None = options.out
+    form = options.format or (_BY_SUFFIX.get(out.suffix.lower()) if out else "svg")
+    if form is None:
+        raise input_error("Its ending names no format.", "Use .svg, .dot or .mmd, or give --format.", file=out)
+    most_states = count("max-states", options.max_states, 5000) or 1
+    with results_only() as show:
+        source = source_of(options.files, dict(options.settings), options.scenario)[0]
+        campaign, walk = mapped(source, walk_options(weights=options.weights), THOROUGH)
+        atlas = walk.atlas
+        picture = mapping.picture(atlas, most_states, most_states, mask_for(campaign))
+        drawn = pictures.draw(picture, atlas.places, mapping.is_exhaustive(walk))
+        say(f"The model has {mapping.size_in_words(walk)}.")
+        if len(picture.states) < atlas.places:
+            say(f"{drawn.caption} Raise --max-states, or give the system an abstraction (@system.abstraction).")
+        text = _RENDERERS[form](drawn)
+        if out is None:
+            show(text)
+            return
+        try:
+            write_whole(out, text + "\n")
+        except OSError as error:
+            raise input_error(f"Cannot write it: {error.strerror}.", "Give --out another file.", file=out) from None
+        say(f"Wrote {out}")

@@ -1,0 +1,1 @@
+"""Private. Model-based walks."""

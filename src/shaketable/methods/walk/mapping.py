@@ -1,0 +1,94 @@
+"""A mapped model as plain data: for a history, for a picture, and in words."""
+
+from collections.abc import Callable, Iterator
+
+from shaketable.history.events import Picture, Source, WalkStarted
+from shaketable.methods.walk.setup import Walk
+from shaketable.planning.atlas import Atlas, Node
+from shaketable.planning.goals import transitions_for
+from shaketable.system.units import plural
+
+_STATES_IN_A_REPORT = 40
+_SAMPLE_IN_A_REPORT = 6
+_EDGES_A_STATE = 6
+_MOST_TRAPS = 5
+
+
+def picture(atlas: Atlas, most_states: int, sample: int, mask: Callable[[str], str]) -> Picture:
+    """The states nearest the start: all if they are few enough, or else the size of the sample."""
+    shown = atlas.places if atlas.places <= most_states else sample
+    edges: dict[tuple[int, str, int, int | None], None] = {}
+    for node in atlas.nodes.values():
+        for move, target, transition in node.edges or ():
+            if not move.refusal and node.place is not None and target.place is not None:
+                edges[node.place, move.operation.name, target.place, transition] = None
+    inside = [edge for edge in edges if edge[0] < shown and edge[2] < shown]
+    return Picture({place: mask(atlas.label(place)) for place in range(shown)}, inside[: 1000 + _EDGES_A_STATE * shown])
+
+
+def is_exhaustive(walk: Walk) -> bool:
+    """A drawn model has no transitions but its edges, so it is enough to have found those."""
+    chart = walk.model.chart
+    return walk.atlas.closed or (chart is not None and walk.barred().keys() <= chart.left_out.keys())
+
+
+def started(walk: Walk, source: Source, now: float, mask: Callable[[str], str]) -> WalkStarted:
+    atlas, chart = walk.atlas, walk.model.chart
+    refusals = sum(transition.target is None for transition in atlas.transitions)
+    requirements = chart.requirements if chart else {}
+    return WalkStarted(
+        now,
+        source,
+        strategy=", then ".join(leg.strategy for leg in walk.legs) or "given",
+        weights={name: w for name, w in walk.model.weights.items() if not (chart and name in chart.jumps)},
+        states=atlas.places,
+        transitions=len(atlas.transitions) - refusals,
+        refusals=refusals,
+        exhaustive=is_exhaustive(walk),
+        picture=picture(atlas, _STATES_IN_A_REPORT, _SAMPLE_IN_A_REPORT, mask),
+        steps=walk.most_steps,
+        offline=bool(walk.options.offline),
+        requirements=dict(zip(requirements, transitions_for(requirements.values(), atlas), strict=True)),
+        barred=walk.barred(),
+    )
+
+
+def size_in_words(walk: Walk) -> str:
+    atlas = walk.atlas
+    transitions = sum(transition.target is not None for transition in atlas.transitions)
+    size = f"{plural(atlas.places, 'state')} and {plural(transitions, 'transition')}"
+    if is_exhaustive(walk):
+        return size + (", with a few values of each wide parameter" if walk.model.sampled else "")
+    if atlas.is_measurable:
+        return f"{size}, as seen in the first {plural(len(atlas.nodes), 'full state')}"
+    return f"more than {size}; the search was cut off there"
+
+
+def flaws(walk: Walk) -> Iterator[str]:
+    for name, why in walk.barred().items():
+        yield f"The operation '{name}' is unreachable: {why}."
+    yield from traps_in_words(walk)
+    for name in sorted(walk.atlas.unrefusable):
+        yield unrefusable(name)
+
+
+def unrefusable(name: str) -> str:
+    return f"'{name}' has no way to refuse, so it is not tried where its model forbids it. List its `refused` statuses."
+
+
+def traps_in_words(walk: Walk) -> Iterator[str]:
+    by_place = {trap.nodes[0].place: trap for trap in sorted(walk.traps, key=lambda trap: -trap.nodes[0].depth)}
+    for trap in sorted(by_place.values(), key=lambda trap: trap.nodes[0].depth)[:_MOST_TRAPS]:
+        where = _where(walk.atlas, trap.nodes[0])
+        if trap.left:
+            yield f"There is a trap at {where}: from there on, only {', '.join(trap.left[:10])} can run."
+        else:
+            yield f"There is a dead end at {where}: no operation can run there."
+    if len(by_place) > _MOST_TRAPS:
+        yield f"There are {len(by_place) - _MOST_TRAPS:,} more traps and dead ends."
+
+
+def _where(atlas: Atlas, node: Node) -> str:
+    path = node.path()
+    way = f"after {', '.join(map(str, path[:20]))}{', ...' if len(path) > 20 else ''}" if path else "at the start"
+    return f"[{', '.join(atlas.label(node.place).splitlines())[:200]}], {way}" if node.place is not None else way

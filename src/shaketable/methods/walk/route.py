@@ -1,0 +1,158 @@
+"""Where a walk goes next: along a given order, along a planned tour, or by chance."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from shaketable.methods.walk.setup import Leg, Walk
+from shaketable.methods.walk.trial import Trial
+from shaketable.planning import goals
+from shaketable.planning.arrivals import lane_random
+from shaketable.planning.atlas import Edge, Node, translate
+from shaketable.planning.choosing import Choice, Chooser, styles
+from shaketable.planning.goals import Goal
+from shaketable.planning.model import Move
+from shaketable.planning.tours import Planner
+
+_STALL = 1000
+_FEW_TRANSITIONS = 300
+_HORIZON = 2000
+_AVOIDING = 0.7
+
+
+class Route:
+    def __init__(self, walk: Walk, seed: int) -> None:
+        self._walk, self._atlas = walk, walk.atlas
+        self._random = lane_random(seed, "walk")
+        self._chooser = Chooser(walk.model, self._random)
+        self._styles = {varied: styles(varied=varied) for varied in (False, True)}
+        self._failed: set[int | None] = set()
+        self._planner = Planner(walk.atlas, self._random, self._failed)
+        self._order: Iterator[str] = walk.system.order(self._random) if walk.system.order else iter(())
+        self._ordered = next(self._order, None)
+        # With no goal, tours still go after what has not been covered.
+        atlas = walk.atlas
+        self._cover = goals.cover_transitions(atlas, 1) if atlas.is_measurable else goals.cover_operations(atlas)
+        self._trapped: dict[Node | None, float] = {
+            node: 2 * sum(len(n.edges or ()) for n in t.nodes) for t in walk.traps for node in t.nodes
+        }
+        self._tour: deque[tuple[Node, Edge]] = deque()
+        self._taken: set[int | None] = set()
+        self._defects: list[tuple[Sequence[str], int]] = []
+        self._leg = Leg("coverage")
+        self._sessions = self._since_news = 0
+        self._left: float = 0
+        self._touring = False
+        self._out_of_plans = False  # No tour from the start leads to anything that is wanted.
+
+    @property
+    def is_ordered(self) -> bool:
+        return self._leg.strategy == "given"
+
+    @property
+    def order_is_done(self) -> bool:
+        return self._ordered is None and self.is_ordered
+
+    @property
+    def is_blocked(self) -> bool:
+        """No tour leads to the goal, and more walking cannot meet it."""
+        return self._out_of_plans and self._leg.goal is not None and not self._leg.goal.open_ended
+
+    def follow(self, leg: Leg) -> None:
+        self._leg, self._chooser.weighted, self._out_of_plans = leg, leg.weighted, False
+        self._touring = leg.goal is not None and leg.strategy == "coverage"
+        self._tour.clear()
+
+    def begin(self, defects: Sequence[Sequence[str]]) -> None:
+        """A new session. Most steer clear of the known defects, each a list of names, to get at what lies behind."""
+        leg, atlas = self._leg, self._atlas
+        style = next(self._styles[leg.strategy == "coverage"])
+        self._chooser.begin(style)
+        self._defects = [(names, 0) for names in defects if self._random.random() < _AVOIDING]
+        self._tour.clear()
+        if leg.goal:
+            self._touring = leg.strategy == "coverage" or self._since_news > _STALL
+        elif leg.strategy == "coverage":
+            small = atlas.is_measurable and len(atlas.transitions) <= _FEW_TRANSITIONS
+            self._touring = self._sessions % 2 == 0 if small else self._sessions % 4 == 3
+        self._sessions += 1
+        planned = leg.goal and self._touring and not self._out_of_plans
+        endless = bool(planned or leg.strategy == "given" or self._walk.model.chart)
+        self._left = self._walk.options.length or (math.inf if endless else style.length)
+
+    def choose(self, trial: Trial) -> Choice | None:
+        """None if the session should end."""
+        if self._left <= 0 and (self._walk.options.length or not self._tour):
+            return None
+        if self._leg.strategy == "given":
+            return self._given(trial)
+        if self._leg.goal and self._since_news > _STALL:
+            self._touring = True  # Chance alone may take for ever.
+        goal = self._leg.goal or self._cover
+        if self._touring and not self._out_of_plans and (self._leg.goal or not goal.is_met(0, 0)):
+            if choice := self._planned(trial, goal):
+                return choice
+            if trial.moves and self._wanted_from_the_start(goal):
+                return None
+            self._out_of_plans = True
+            if self.is_blocked:
+                return None
+        return self.by_chance(trial)
+
+    def by_chance(self, trial: Trial) -> Choice | None:
+        avoid = [names[-1] for names, met in self._defects if met == len(names) - 1] if self._defects else ()
+        return self._chooser.choose(trial.state, trial.next_result, avoid)
+
+    def note(self, choice: Choice, transition: int | None, *, failed: bool) -> None:
+        name, state = choice.move.operation.name, choice.effect.after
+        self._chooser.note(choice)
+        self._left -= 1
+        self._since_news += 1
+        if transition not in self._taken:
+            self._taken.add(transition)
+            self._since_news = 0 if self._since_news <= _STALL else self._since_news
+            self._cover.note(transition, state)
+        for leg in self._walk.legs:
+            if leg.goal:
+                leg.goal.note(transition, state)
+        if failed and transition is not None:
+            self._failed.add(transition)
+        if self._defects:
+            self._defects = [(n, met + (met < len(n) - 1 and n[met] == name)) for n, met in self._defects]
+        if self._trapped and not self._tour and self._leg.strategy != "given":
+            self._left = min(self._left, self._trapped.get(self._atlas.find(state), math.inf))
+
+    def _given(self, trial: Trial) -> Choice | None:
+        model = self._walk.model
+        while (name := self._ordered) is not None:
+            self._ordered = next(self._order, None)
+            move, effect = trial.predict(Move(model.system.operations[name], {}))
+            if effect and model.weights[name]:
+                return Choice(move, effect)
+        return None
+
+    def _planned(self, trial: Trial, goal: Goal) -> Choice | None:
+        node, refs = self._atlas.locate(trial.state)
+        for _ in range(10):
+            if not self._tour or self._tour[0][0] is not node:
+                edges = self._planner.tour(node, goal.prize, int(max(1, min(self._left, _HORIZON))))
+                self._tour = deque(zip([node, *(edge.target for edge in edges)], edges, strict=False))
+            if not self._tour:
+                break
+            edge = self._tour.popleft()[1]
+            if choice := self._chooser.vary(edge.move, trial.state, trial.next_result, self._leads_to(edge.target)):
+                return choice
+            # The map only advises. The model, run on the true state, has the last word.
+            move, effect = trial.predict(translate(edge.move, node, refs))
+            if effect and move.refusal == edge.move.refusal and self._walk.model.is_offered(move, trial.state):
+                return Choice(move, effect)
+            self._failed.add(edge.transition)
+            self._tour.clear()
+        return None
+
+    def _leads_to(self, node: Node) -> Callable[[Any], bool]:
+        return lambda state: self._atlas.find(state) is node
+
+    def _wanted_from_the_start(self, goal: Goal) -> bool:
+        return bool(self._planner.tour(self._atlas.start, goal.prize, 1))

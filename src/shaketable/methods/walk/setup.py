@@ -1,0 +1,176 @@
+"""Everything about a walk that is settled before the system is touched. Bad input is refused here."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any
+
+from shaketable.planning import goals
+from shaketable.planning.atlas import Atlas, Node
+from shaketable.planning.goals import Goal
+from shaketable.planning.model import Model, ModelError
+from shaketable.planning.states import label
+from shaketable.planning.traps import Trap, find_traps
+from shaketable.system.errors import input_error, nearest
+from shaketable.system.system import Description
+from shaketable.system.units import plural, show_share
+from shaketable.system.walks import Strategy, WalkOptions
+
+# Calls of the model. A walk that only wants to find defects needs no more than a first look.
+QUICK_LOOK = 10_000
+THOROUGH = 300_000
+_USUAL_STEPS = 1000
+_STEPS_FOR_A_GOAL = 100_000
+_LONGEST_MODEL_CALL_S = 10.0
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A stretch of a walk, with one way to choose and one thing to reach."""
+
+    strategy: Strategy
+    goal: Goal | None = None
+    text: str = ""
+    weighted: bool = True
+    # The user asked for the goal, so that to miss it is a doubt.
+    required: bool = True
+
+
+@dataclass
+class Walk:
+    model: Model
+    atlas: Atlas
+    options: WalkOptions
+    traps: list[Trap] = field(default_factory=list)
+    legs: list[Leg] = field(default_factory=list)
+    most_steps: int | None = None
+
+    @property
+    def system(self) -> Description:
+        return self.model.system
+
+    def barred(self) -> dict[str, str]:
+        """Why an operation cannot run, as far as the map shows."""
+        atlas, chart, weights = self.atlas, self.model.chart, self.model.weights
+        given = "" if all(weights.values()) else ", given the weights of 0"
+        if not atlas.closed:
+            why = f"none of the {plural(len(atlas.nodes), 'state')} that were mapped enables it"
+        else:
+            why = "no state that can be reached enables it" + (" with the values tried" if self.model.sampled else "")
+        left_out = chart.left_out if chart else {}
+        return {
+            name: left_out.get(name) or (why + given if weight else "its weight is 0")
+            for name, weight in weights.items()
+            if name not in atlas.enabled and not (chart and name in chart.jumps)
+        }
+
+
+def map_model(system: Description, options: WalkOptions, budget: int) -> Walk:
+    if not system.operations:
+        raise input_error("The system has no operation.", "Add one.", file=system.file)
+    if system.phases and system.state is None:
+        cause = "The system has phases and no state, so nothing says which order of operations is legal."
+        raise input_error(cause, "Give it `state=`, and each operation a model.", file=system.file)
+    model = Model(system, _weights(system, options.weights), refusals=options.refusals is not False)
+    if not any(model.weights.values()):
+        raise input_error("Every operation has the weight 0.", "Give one a weight above 0.")
+
+    def explore() -> Walk:
+        atlas = Atlas(model)
+        atlas.explore(budget)
+        return Walk(model, atlas, options, find_traps(atlas))
+
+    return _unless_stuck(explore, model)
+
+
+def prepare(system: Description, options: WalkOptions) -> Walk:
+    has_goal = options.coverage is not None or options.until is not None
+    walk = map_model(system, options, THOROUGH if has_goal or system.chart else QUICK_LOOK)
+    try:
+        walk.legs = _legs(walk)
+    except ModelError as error:
+        raise error.as_bad_input() from None
+    if options.steps is not None:
+        walk.most_steps = options.steps
+    elif options.duration_s is None and walk.legs[-1].strategy != "given":
+        walk.most_steps = _STEPS_FOR_A_GOAL if walk.legs[-1].goal else _USUAL_STEPS
+    return walk
+
+
+def _unless_stuck(explore: Callable[[], Walk], model: Model) -> Walk:
+    """On a thread of its own, so that a model that never returns is bad input and no hang."""
+    future: Future[Walk] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(explore())
+        except ModelError as error:
+            future.set_exception(error.as_bad_input())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    calls = -1
+    while not future.done() and calls != model.calls:
+        calls = model.calls
+        wait([future], _LONGEST_MODEL_CALL_S)
+    if not future.done():
+        cause = f"The model gave no answer in {_LONGEST_MODEL_CALL_S:.0f} s."
+        raise input_error(cause, "Look for a loop that never ends.", file=model.system.file)
+    return future.result()
+
+
+def _weights(system: Description, given: Mapping[str, float]) -> dict[str, float]:
+    return {name: weight for pattern, weight in given.items() for name in system.matching(pattern)}
+
+
+def _legs(walk: Walk) -> list[Leg]:
+    options, chart, atlas = walk.options, walk.model.chart, walk.atlas
+    if options.strategy == "given" and walk.system.order is None:
+        raise input_error("This file gives no order to follow.", "Use the strategy coverage or random.")
+    asked: dict[str, Goal] = {}
+    if options.coverage is not None:
+        if not atlas.is_measurable:
+            cause = f"The model has more than {plural(len(atlas.nodes), 'state')}, so its coverage has no whole."
+            raise input_error(cause, "Give it an abstraction (@system.abstraction), or stop by steps.")
+        asked[f"{show_share(options.coverage)} coverage"] = goals.cover_transitions(atlas, options.coverage)
+    if options.until is not None:
+        name = options.until if isinstance(options.until, str) else getattr(options.until, "__name__", "?")
+        asked[f"the state '{name}'"] = _state_goal(walk, options.until, name)
+    if asked:
+        goal = goals.Several(list(asked.values()), needs_all=False)
+        return [Leg(options.strategy or "coverage", goal, " or ".join(asked))]
+    required = options.steps is None and options.duration_s is None
+    if chart and options.strategy is None:
+        return [
+            Leg(
+                s.strategy,
+                None if s.strategy == "given" else goals.goal_of(s.condition, atlas),
+                s.text,
+                s.weighted,
+                required,
+            )
+            for s in chart.stages
+        ]
+    if chart and options.strategy != "given":
+        return [Leg(options.strategy or "coverage", goals.cover_transitions(atlas, 1), "every edge", required=required)]
+    return [Leg(options.strategy or ("given" if walk.system.order else "coverage"))]
+
+
+def _state_goal(walk: Walk, until: str | Callable[[Any], object], name: str) -> Goal:
+    atlas, system = walk.atlas, walk.system
+    function = until if callable(until) else None if system.chart else system.names.get(until)
+    is_named = not callable(function)
+
+    def has_name(state: Any) -> bool:
+        text = label(atlas.view(state))
+        return name in (text, text.replace("\n", ", ")) or (system.chart is not None and text.startswith(f"{name} ("))
+
+    goal = goals.Reaching(atlas, function if callable(function) else has_name)
+    nodes: list[Node] = list(atlas.nodes.values())
+    if (is_named or (atlas.closed and not walk.model.sampled)) and not any(map(goal.holds_at, nodes)):
+        labels = [atlas.label(place).replace("\n", ", ") for place in range(min(atlas.places, 1000))]
+        remedy = f"{nearest(name, labels)} Or name a function of the state." if is_named else "Ask for another."
+        raise input_error(f"No state that was found in the model is '{name}'.", remedy)
+    return goal

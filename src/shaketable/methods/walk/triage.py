@@ -1,0 +1,240 @@
+"""From failures to findings: shrinks each, measures how often it shows, and tells one defect from another."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shaketable.history.events import Found, RecordedStep
+from shaketable.maths.chance import tries_for
+from shaketable.methods.walk.recording import encode_move
+from shaketable.methods.walk.setup import Walk
+from shaketable.methods.walk.trial import Failure, Trial, run_steps
+from shaketable.planning.model import Model, Move
+from shaketable.planning.shrinking import Shrinker, Shrinking
+from shaketable.planning.states import label
+from shaketable.runner.driver import Hands, Script
+from shaketable.runner.recorder import Recorder
+from shaketable.system.model import Ref
+from shaketable.system.units import plural
+
+_CONFIRMATIONS = 3
+_SAMPLE = 20
+_MOST_EXECUTIONS = 1000
+_LONGEST_S = 600.0
+_LONGEST_PATH = 60
+_SHORT = 3
+
+
+@dataclass
+class Finding:
+    id: int
+    failure: Failure
+    moves: list[Move]
+    outcomes: list[str]
+    found_at: int
+    original_steps: int
+    executions: int = 0
+    attempts: int = 0
+    reproduced: int = 0
+    hits: int = 1
+
+    @property
+    def names(self) -> list[str]:
+        return [move.operation.name for move in self.moves]
+
+    @property
+    def is_steady(self) -> bool:
+        return self.reproduced == self.attempts > 0
+
+
+def _states(model: Model, moves: Sequence[Move]) -> Iterator[Any]:
+    """Before each move, and after the last."""
+    state = model.initial()
+    for number, move in enumerate(moves, start=1):
+        yield state
+        effect = model.effect(move.operation, move.arguments, state, Ref(number))
+        state = effect.after if effect else state
+    yield state
+
+
+def recorded_steps(
+    model: Model, recorder: Recorder, moves: Sequence[Move], outcomes: Sequence[str]
+) -> list[RecordedStep]:
+    return [
+        RecordedStep(
+            move.operation.name,
+            encode_move(model, move, state, recorder.masked),
+            outcome,
+            "refused" if move.refusal else "ok",
+        )
+        for move, outcome, state in zip(moves, outcomes, _states(model, moves), strict=False)
+    ]
+
+
+def record(walk: Walk, recorder: Recorder, finding: Finding, same_as: int | None = None) -> None:
+    atlas, steps = walk.atlas, recorded_steps(walk.model, recorder, finding.moves, finding.outcomes)
+    drawn = _states(walk.model, finding.moves) if len(steps) <= _LONGEST_PATH else ()
+    recorder.record(
+        Found(
+            recorder.now(),
+            finding.id,
+            finding.failure.kind,
+            recorder.message(finding.failure.message),
+            recorder.message(finding.failure.signature),
+            steps,
+            [(atlas.place_of(state), recorder.clipped(label(atlas.view(state)))) for state in drawn],
+            finding.found_at,
+            finding.original_steps,
+            finding.executions,
+            finding.attempts,
+            finding.reproduced,
+            finding.hits,
+            same_as,
+        )
+    )
+
+
+class Triage:
+    def __init__(self, walk: Walk, hands: Hands, recorder: Recorder) -> None:
+        self._walk, self._hands, self._recorder = walk, hands, recorder
+        self.findings: list[Finding] = []
+        self.waiting: deque[Finding] = deque()
+        self._ids = 0
+        self._repeats: Counter[int] = Counter()
+        self._openings: set[str] = set()
+        self._ends = 0.0
+
+    def notice(self, trial: Trial, failure: Failure, at_step: int) -> None:
+        """It is recorded at once, so that it is not lost if the run is cut short."""
+        self._ids += 1
+        finding = Finding(self._ids, failure, trial.moves[:], trial.outcomes[:], at_step, len(trial.moves))
+        if known := self._likely_twin(finding):
+            self._repeats[known.id] += 1
+            repeats = self._repeats[known.id]
+            # Another defect may hide behind a known one, so some repeats are shrunk, and ever fewer.
+            if repeats & (repeats - 1) or finding.names == known.names or not known.is_steady:
+                known.hits += 1
+                record(self._walk, self._recorder, known)
+                return
+        record(self._walk, self._recorder, finding)
+        self.waiting.append(finding)
+
+    def passed(self, moves: Sequence[Move]) -> None:
+        if len(self._openings) < 10_000:
+            self._openings.update(_text(moves[: n + 1]) for n in range(min(len(moves), _SHORT)))
+
+    def work_off(self) -> Script[None]:
+        while self.waiting:
+            finding = self.waiting[0]
+            self._ends = time.monotonic() + _LONGEST_S
+            yield from self._examine(finding)
+            self.waiting.popleft()
+            self._file(finding)
+
+    def _likely_twin(self, finding: Finding) -> Finding | None:
+        alike = [known for known in self.findings if known.failure.signature == finding.failure.signature]
+        return next((known for known in alike if not known.is_steady or _embed(known.names, finding.names)), None)
+
+    def _twin(self, finding: Finding) -> Finding | None:
+        for known in self.findings:
+            same_steps = sorted(known.names) == sorted(finding.names)
+            unsure = finding.attempts and not (known.is_steady and finding.is_steady)
+            if known.failure.signature == finding.failure.signature and (same_steps or unsure):
+                return known
+        return None
+
+    def _examine(self, finding: Finding) -> Script[None]:
+        shrinker = Shrinker(self._walk.model, finding.moves)
+        if known := self._likely_twin(finding):
+            yield from self._feed(finding, shrinker.only(_embed(known.names, finding.names)), 1)
+        if not self._twin(finding):
+            yield from self._feed(finding, shrinker.guess(), 1)
+        misses = 0
+        while len(finding.moves) == finding.original_steps and not (yield from self._shows(finding, finding.moves)):
+            misses += 1
+            if misses == _SAMPLE or self._is_spent(finding):
+                finding.attempts = misses
+                return
+        tries, needed = 0, tries_for(1, misses + 1, 0.05)
+        while needed > tries and not self._twin(finding):
+            tries = needed
+            yield from self._feed(finding, shrinker.shrink(), tries)
+            if not self._twin(finding):
+                yield from self._measure(finding, _SAMPLE if tries > 1 else _CONFIRMATIONS)
+                needed = tries_for(finding.reproduced, finding.attempts, 0.01)
+                shrinker.forget()
+
+    def _measure(self, finding: Finding, attempts: int) -> Script[None]:
+        finding.attempts = finding.reproduced = 0
+        while finding.attempts < attempts and (finding.attempts == 0 or time.monotonic() < self._ends):
+            finding.reproduced += bool((yield from self._shows(finding, finding.moves, keep=False)))
+            finding.attempts += 1
+            attempts = attempts if finding.is_steady else _SAMPLE
+
+    def _feed(self, finding: Finding, shrinking: Shrinking, tries: int) -> Script[None]:
+        failed_at = None
+        while not self._is_spent(finding):
+            try:
+                candidate = shrinking.send(failed_at)
+            except StopIteration:
+                return
+            for _ in range(tries):
+                if failed_at := (yield from self._shows(finding, candidate)):
+                    break
+        message = f"Shrinking stopped at its limit, after {plural(finding.executions, 'session')}. Fewer steps may do."
+        self._recorder.remark("note", "shrink-limit", message)
+
+    def _is_spent(self, finding: Finding) -> bool:
+        return finding.executions >= _MOST_EXECUTIONS or time.monotonic() > self._ends
+
+    def _shows(self, finding: Finding, moves: Sequence[Move], *, keep: bool = True) -> Script[int | None]:
+        """Try the steps in a new session. If they fail in the same way, they become the finding's."""
+        finding.executions += 1
+        trial = Trial(self._walk.model, self._hands, self._recorder)
+        yield from trial.open("shrink")
+        failure = yield from run_steps(trial, moves, finding.failure.signature)
+        if failure is None or failure.excuse not in (None, "aborted"):
+            return None
+        if failure.signature != finding.failure.signature:
+            if all(failure.signature != each.failure.signature for each in (*self.findings, *self.waiting)):
+                self.notice(trial, failure, finding.found_at)
+            return None
+        if keep:
+            finding.failure, finding.moves, finding.outcomes = failure, trial.moves, trial.outcomes
+            record(self._walk, self._recorder, finding)
+        return len(trial.moves)
+
+    def _file(self, finding: Finding) -> None:
+        if known := self._twin(finding):
+            record(self._walk, self._recorder, finding, same_as=known.id)
+            known.hits += 1
+            if len(finding.moves) < len(known.moves) and finding.reproduced:
+                known.failure, known.moves, known.outcomes = finding.failure, finding.moves, finding.outcomes
+                known.attempts, known.reproduced = finding.attempts, finding.reproduced
+            record(self._walk, self._recorder, known)
+            return
+        self.findings.append(finding)
+        record(self._walk, self._recorder, finding)
+        if finding.is_steady and _text(finding.moves) in self._openings:
+            self._recorder.remark(
+                "note",
+                "left-over",
+                f"{_text(finding.moves)} passed earlier in this run, and now always fails. Sessions may be leaving "
+                "state behind, and then these steps are not the whole cause. Clean up at the end of each session.",
+            )
+
+
+def _text(moves: Sequence[Move]) -> str:
+    return ", ".join(map(str, moves))
+
+
+def _embed(names: Sequence[str], within: Sequence[str]) -> list[int]:
+    """The latest places where the names stand in order, or none."""
+    places, left = [], list(names)
+    for place in range(len(within) - 1, -1, -1):
+        if left and within[place] == left[-1]:
+            left.pop()
+            places.append(place)
+    return [] if left else places[::-1]

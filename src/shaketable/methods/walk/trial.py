@@ -1,0 +1,175 @@
+"""One session: the model's state beside the real system's, compared after every step."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from shaketable.history.events import SessionStarted, Step
+from shaketable.methods.walk.recording import encode
+from shaketable.planning.model import Effect, Model, Move
+from shaketable.planning.states import show, swap_refs
+from shaketable.runner.answers import Answer
+from shaketable.runner.driver import Hands, Script
+from shaketable.runner.recorder import Recorder
+from shaketable.system.actions import Function
+from shaketable.system.model import Ref
+from shaketable.system.operations import Check
+from shaketable.system.templates import as_text
+
+Purpose = Literal["walk", "shrink", "replay"]
+
+
+class Failure(NamedTuple):
+    kind: str
+    message: str
+    # Equal for failures that may be one defect.
+    signature: str
+    # With an excuse it is no finding: a test did not apply or could not tell, or the tester was at its limits.
+    excuse: str | None = None
+
+
+class CannotOpen(Exception):
+    """A fresh session is not as the model begins, so nothing can be learnt from it."""
+
+
+class Trial:
+    def __init__(self, model: Model, hands: Hands, recorder: Recorder, *, offline: bool = False) -> None:
+        self._model, self._hands, self._recorder, self._offline = model, hands, recorder, offline
+        self._checks = list(model.system.checks.values())
+        self._refs: dict[Ref, Ref] = {}
+        self.state = model.initial()
+        self.moves: list[Move] = []
+        self.outcomes: list[str] = []
+        self.reply: Any = None
+        self.next_result = Ref(1)
+        self.is_spoilt = self.has_failed = False
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether the session can be used after a failure."""
+        return self._model.system.is_suite and not self.is_spoilt
+
+    def open(self, purpose: Purpose) -> Script[None]:
+        self._recorder.record(SessionStarted(self._recorder.now(), purpose))
+        if problem := (yield from self._hands.open()):
+            raise CannotOpen(problem)
+        if failed := (yield from self._failed_check()):
+            raise CannotOpen(f"the check '{failed[0].name}' failed before any step: {failed[1].detail}")
+
+    def predict(self, move: Move) -> tuple[Move, Effect | None]:
+        """The move with this session's own Refs, which hold the values, and what the model makes of it."""
+        move = move._replace(arguments=swap_refs(move.arguments, lambda ref: self._refs.get(ref, ref)))
+        effect = self._model.effect(move.operation, move.arguments, self.state, self.next_result)
+        return move._replace(refusal=bool(effect and effect.refusal)), effect
+
+    def take(
+        self, move: Move, effect: Effect, transition: int | None = None, place: int | None = None
+    ) -> Script[Failure | None]:
+        """The effect must have been worked out with `next_result`."""
+        operation, chart, recorder = move.operation, self._model.chart, self._recorder
+        arguments = self._real(move.arguments)
+        if chart:
+            arguments = _with_data(operation.probe.action, chart.data(effect.after, on_edge=True))
+        answer = yield from self._hands.call(operation, arguments)
+        result, self.reply = self.next_result, answer.reply
+        result.value = answer.reply.strip() if answer.status is not None and answer.ok else answer.reply
+        self._refs[result] = result
+        self.next_result = Ref(result.step + 1)
+        self.moves.append(move)
+        self.outcomes.append(answer.outcome)
+        self.is_spoilt |= answer.spoils_session
+        recorder.record(
+            Step(
+                recorder.now(),
+                operation.name,
+                None if self._offline else answer.outcome,
+                {name: encode(value, recorder.clipped) for name, value in move.arguments.items()},
+                move.refusal,
+                None if answer.excuse else transition,
+                None if answer.excuse else place,
+                answer.detail and recorder.detail(answer.detail),
+                answer.excuse,
+            )
+        )
+        self.state = effect.after
+        if self._offline:
+            return None
+        if not (answer.ok and effect.expected is None and not move.refusal) and (
+            wrong := self._judge(move, effect, answer)
+        ):
+            return wrong
+        if failed := (yield from self._failed_check()):
+            check, answer = failed
+            self.is_spoilt |= answer.spoils_session
+            did = f"the refused {operation.name}" if move.refusal else operation.name
+            message = f"The check '{check.name}' failed after {did}: {answer.detail}"
+            return _failure("check", message, move, answer, check.name)
+        return None
+
+    def _real(self, value: Any) -> Any:
+        return swap_refs(value, lambda ref: getattr(self._refs.get(ref), "value", None))
+
+    def _judge(self, move: Move, effect: Effect, answer: Answer) -> Failure | None:
+        name, outcome = move.operation.name, answer.outcome
+        if outcome == "ok" and move.refusal:
+            return _failure(
+                "accepted", f"{name} was accepted, and the model says that it must be refused.", move, answer
+            )
+        if outcome == "ok":
+            expected, got = self._real(effect.expected), self._refs[Ref(len(self.moves))].value
+            if _agrees(as_text(expected) if answer.status is not None else expected, got):
+                return None
+            return _failure(
+                "wrong-answer", f"{name} returned {show(got)}, and the model says {show(expected)}.", move, answer
+            )
+        if outcome == "refused" and not answer.excuse:
+            if move.refusal or move.operation.model is None:
+                return None
+            return _failure("refused", f"{name} was refused, and the model allows it: {answer.detail}", move, answer)
+        if outcome == "unknown":
+            return _failure("no-answer", f"{name} gave no answer: {answer.detail}", move, answer)
+        how = "failed, where the model wants a clean refusal" if move.refusal else "failed"
+        return _failure(
+            "failed", f"{name}: {answer.detail}" if answer.excuse else f"{name} {how}: {answer.detail}", move, answer
+        )
+
+    def _failed_check(self) -> Script[tuple[Check, Answer] | None]:
+        chart = self._model.chart
+        for check in self._checks:
+            answer = yield from self._hands.probe(check.probe, (self.state,) if check.takes_state else (), {})
+            if not answer.ok:
+                return check, answer
+        for check in chart.checks(self.state) if chart else ():
+            assert chart
+            data = _with_data(check.probe.action, chart.data(self.state, on_edge=False))
+            if not (answer := (yield from self._hands.probe(check.probe, (), data))).ok:
+                return check, answer
+        return None
+
+
+def run_steps(trial: Trial, moves: Sequence[Move], signature: str) -> Script[Failure | None]:
+    """Until one fails. In a suite, tests that fail in another way do not end the session."""
+    for planned in moves:
+        move, effect = trial.predict(planned)
+        if effect is None or move.refusal != planned.refusal:
+            return None
+        failure = yield from trial.take(move, effect)
+        if failure and (failure.signature == signature or not trial.goes_on):
+            return failure
+    return None
+
+
+def _with_data(action: object, data: Any) -> dict[str, Any]:
+    """A drawn model's variables go to a function as one mapping, and to a script one by one."""
+    return {"data": data} if isinstance(action, Function) else dict(data)
+
+
+def _agrees(expected: Any, got: Any) -> bool:
+    try:
+        return bool(expected == got)
+    except Exception:
+        return False
+
+
+def _failure(kind: str, message: str, move: Move, answer: Answer, check: str = "") -> Failure:
+    signature = f"{kind} {move.operation.name} {check} {answer.cause or answer.status or ''}"
+    return Failure(kind, message, signature, "unresolved" if answer.outcome == "dropped" else answer.excuse)

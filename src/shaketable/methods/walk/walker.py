@@ -1,0 +1,170 @@
+"""A walk: steps, resets, and findings, until a limit or a goal ends it."""
+
+import time
+from collections.abc import Callable
+
+from shaketable.history.events import Source, WalkEnded
+from shaketable.methods.walk import mapping
+from shaketable.methods.walk.route import Route
+from shaketable.methods.walk.setup import Leg, Walk
+from shaketable.methods.walk.triage import Triage
+from shaketable.methods.walk.trial import CannotOpen, Failure, Trial
+from shaketable.planning.choosing import Choice
+from shaketable.planning.model import ModelError
+from shaketable.runner.driver import Driver, Hands, Script
+from shaketable.runner.recorder import Recorder
+from shaketable.runner.runner import Runner
+from shaketable.system.units import plural, show_duration
+
+_USUAL_FINDINGS = 10
+_FINDINGS_OF_A_SUITE = 1000
+
+
+class Walker:
+    def __init__(self, walk: Walk, hands: Hands, recorder: Recorder, seed: int) -> None:
+        self.walk, self.hands, self.recorder, self.seed = walk, hands, recorder, seed
+        self.route = Route(walk, seed)
+        self.triage = Triage(walk, hands, recorder)
+        self.trial: Trial | None = None
+        self.steps = 0
+        self._place: int | None = 0
+        self._began = time.monotonic()
+        self._ending: str | None = None
+        self._doubted: set[str] = set()
+        usual = _FINDINGS_OF_A_SUITE if walk.system.is_suite else _USUAL_FINDINGS
+        self._most_findings = walk.options.max_findings or usual
+
+    def run(self) -> Script[str]:
+        """Returns why it ended."""
+        reason = ""
+        for leg in self.walk.legs:
+            self.route.follow(leg)
+            while not (reason := self._ending or self._reason_to_stop(leg)):
+                yield from self._step()
+            if leg.goal and not self._is_met(leg):
+                excused = not leg.required or self.triage.findings or self.triage.waiting
+                self.recorder.remark(
+                    "note" if excused else "doubt", "goal-missed", f"It did not reach {leg.text}: {reason}."
+                )
+                break
+        yield from self.triage.work_off()
+        return reason
+
+    def reset(self, *, by_hand: bool = False) -> Script[Trial]:
+        self.trial = None
+        if not by_hand:  # A user does not wait for shrinking until the end.
+            yield from self.triage.work_off()
+        trial = Trial(self.walk.model, self.hands, self.recorder, offline=bool(self.walk.options.offline))
+        yield from trial.open("walk")
+        self.trial, self._place = trial, 0
+        self.route.begin([finding.names for finding in self.triage.findings])
+        return trial
+
+    def take(self, trial: Trial, choice: Choice) -> Script[Failure | None]:
+        """After a failure there is no trial, unless the session can go on."""
+        move, effect, atlas = choice.move, choice.effect, self.walk.atlas
+        if choice.key is None and not move.refusal:
+            choice.key = atlas.key(effect.after, {})
+        place = self._place if move.refusal else atlas.place_of(effect.after, choice.key)
+        transition = atlas.transition(self._place, move, place)
+        self._place = place
+        self.steps += 1
+        failure = yield from trial.take(move, effect, transition, place)
+        self.route.note(choice, transition, failed=failure is not None)
+        if failure is None:
+            if len(trial.moves) <= 3 and not trial.has_failed:
+                self.triage.passed(trial.moves)
+            return None
+        trial.has_failed = True
+        if failure.excuse in (None, "aborted"):
+            self.triage.notice(trial, failure, self.steps)
+        if failure.excuse == "unresolved" and move.operation.name not in self._doubted:
+            self._doubted.add(move.operation.name)
+            self.recorder.remark("doubt", "unresolved", f"A step could not be judged. {failure.message}")
+        if failure.excuse == "aborted":
+            self._ending = f"{move.operation.name} gave a result that aborts the run"
+        if not trial.goes_on:
+            self.trial = None
+        return failure
+
+    def _step(self) -> Script[None]:
+        trial = self.trial
+        if trial is None and self.triage.waiting:
+            yield from self.triage.work_off()  # It may bring the last finding that is wanted.
+            return
+        trial = trial or (yield from self.reset())
+        if choice := self.route.choose(trial):
+            failure = yield from self.take(trial, choice)
+            if failure and self.route.is_ordered and not self.walk.system.is_suite:
+                self._ending = "the given order cannot go on after a failure"
+        elif self.route.order_is_done or self.route.is_blocked:
+            return
+        elif trial.moves:
+            self.trial = None
+        else:
+            self._ending = "the model allows no operation at the start"
+
+    def _is_met(self, leg: Leg) -> bool:
+        return leg.goal is not None and leg.goal.is_met(self.steps, time.monotonic() - self._began)
+
+    def _reason_to_stop(self, leg: Leg) -> str:
+        walk = self.walk
+        if leg.goal and self._is_met(leg):
+            return f"it reached {leg.text}"
+        if self.route.order_is_done:
+            return "the given order is done"
+        if walk.most_steps is not None and self.steps >= walk.most_steps:
+            return f"it took its {plural(self.steps, 'step')}"
+        if walk.options.duration_s is not None and time.monotonic() - self._began >= walk.options.duration_s:
+            return f"its {show_duration(walk.options.duration_s)} were over"
+        if len(self.triage.findings) >= self._most_findings:
+            return f"it has {plural(len(self.triage.findings), 'finding')}"
+        return "the way to the rest is blocked" if self.route.is_blocked else ""
+
+
+async def run_walk(runner: Runner, walk: Walk, source: Source, script: Callable[[Walker], Script[str]]) -> None:
+    """`script` is `Walker.run`, or something else that drives a walker and says why it ended."""
+    recorder, driver = runner.recorder, Driver(runner)
+    recorder.record(mapping.started(walk, source, recorder.now(), recorder.clipped))
+    _remark_on_the_model(walk, recorder)
+    if not walk.options.offline:
+        if problem := await runner.stop.unless(runner.services.start_all()):
+            recorder.remark("doubt", "unhealthy", f"The system was unhealthy before the first step. {problem}")
+            return
+        runner.services.on_exit = lambda name, how: recorder.remark(
+            "finding", "service-exited", f"The service '{name}' ended by itself: {how}"
+        )
+    walker = Walker(walk, Hands() if walk.options.offline else driver, recorder, runner.seed)
+    await driver.run(_guarded(script(walker), walker))
+    runner.services.on_exit = lambda name, how: None
+
+
+def _guarded(script: Script[str], walker: Walker) -> Script[None]:
+    recorder = walker.recorder
+    try:
+        reason = yield from script
+        recorder.record(WalkEnded(recorder.now(), reason))
+    except CannotOpen as problem:
+        when = "before the first step"
+        if walker.steps:
+            when = (
+                f"after {plural(walker.steps, 'step')}, so a new session does not reset it and nothing more was shrunk"
+            )
+        recorder.remark("doubt", "unhealthy", f"The system was unhealthy {when}: {problem}")
+    except ModelError as error:
+        recorder.remark("doubt", "model-error", str(error.as_bad_input(walker.trial.moves if walker.trial else ())))
+
+
+def _remark_on_the_model(walk: Walk, recorder: Recorder) -> None:
+    for text in mapping.traps_in_words(walk):
+        recorder.remark("note", "trap", text)
+    for name in sorted(walk.atlas.unrefusable):
+        recorder.remark("note", "no-refusals", mapping.unrefusable(name))
+    chart = walk.model.chart
+    if chart and not walk.options.offline:
+        unbound = [name for name in walk.model.weights if name in chart.unbound and name in walk.atlas.enabled]
+        if not chart.is_bound:
+            message = "No code is bound to the model, so nothing was tested. Give --bind, or say --offline."
+            recorder.remark("doubt", "unbound", message)
+        elif unbound:
+            recorder.remark("doubt", "unbound", f"No code is bound to these edges: {', '.join(unbound[:50])}.")

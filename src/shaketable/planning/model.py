@@ -1,0 +1,198 @@
+"""A system's model, run in memory: which moves a state offers, and what each is expected to do."""
+
+import inspect
+import itertools
+import math
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from random import Random
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shaketable.planning.states import SHARED, clone, in_order, is_record, show
+from shaketable.system.errors import InputError, input_error
+from shaketable.system.model import DoNotTry, MustRefuse, Ref
+from shaketable.system.operations import Operation
+from shaketable.system.parameters import ParameterType, is_small, samples
+from shaketable.system.system import Description, accepts
+
+Arguments = dict[str, Any]
+MOST_OPTIONS = 256
+_MOST_OFFERED = 10_000
+
+
+class Move(NamedTuple):
+    operation: Operation
+    arguments: Arguments
+    # The model says that the system must refuse it.
+    refusal: bool = False
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{name}={show(value)}" for name, value in self.arguments.items())
+        return f"{self.operation.name}({arguments})" if arguments else self.operation.name
+
+
+class Effect(msgspec.Struct):
+    refusal: bool
+    after: Any
+    expected: Any = None
+
+
+class ModelError(Exception):
+    """The user's model raised."""
+
+    def __init__(self, what: str, error: BaseException, function: Callable[..., Any] | None) -> None:
+        self.what, self.error = what, error
+        file = getattr(getattr(function, "__code__", None), "co_filename", None)
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        self.place = (frames[-1].filename, frames[-1].lineno) if frames else (None, None)
+
+    def as_bad_input(self, path: Sequence[Move] = ()) -> InputError:
+        if isinstance(self.error, InputError):
+            return self.error
+        said = traceback.format_exception_only(self.error)[0].strip()
+        after = f" after {', '.join(map(str, path[-20:]))}" if path else ""
+        remedy = "Mend it, or guard it with st.require or st.assume."
+        if isinstance(self.error, AttributeError) and isinstance(self.error.obj, Ref):
+            remedy = "A model cannot read an id's value. Only a check can."
+        return input_error(f"{self.what} raised {said}{after}.", remedy, file=self.place[0], line=self.place[1])
+
+
+class Model:
+    def __init__(self, system: Description, weights: Mapping[str, float], *, refusals: bool) -> None:
+        self.system, self.chart = system, system.chart
+        self.weights = {name: weights.get(name, each.weight) for name, each in system.operations.items()}
+        self.refusals = refusals and self.chart is None
+        self.calls = 0  # A measure of work that is the same on every machine.
+        self.sampled = False  # Some parameter has more values than were tried.
+        operations = system.operations.values()
+        self._takes_result = {each.name for each in operations if each.model and _takes_result(each)}
+        self._fixed: dict[str, list[Arguments]] = {}
+        self._wants = {
+            (each.name, name): [other for other in list(each.parameters)[:at] if accepts(kind, 1, other, partly=True)]
+            for each in operations
+            for at, (name, kind) in enumerate(each.parameters.items())
+            if not isinstance(kind, ParameterType)
+        }
+        for each in operations:
+            kinds = [kind for kind in each.parameters.values() if isinstance(kind, ParameterType) and is_small(kind)]
+            if len(kinds) == len(each.parameters) and math.prod(len(samples(k)) for k in kinds) <= MOST_OPTIONS:
+                self._fixed[each.name] = self.options(each, None)
+
+    def initial(self) -> Any:
+        return self.run("The initial state", self.system.state) if self.system.state else None
+
+    def run(self, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function of the user's that belongs to the model."""
+        try:
+            return function(*arguments)
+        except (Exception, SystemExit) as error:
+            raise ModelError(what, error, function) from error
+
+    def offered(self, state: Any, *, weighted: bool = True) -> Mapping[str, float]:
+        """The operations worth trying in this state, and their weights, which may be 0."""
+        if self.chart is None:
+            return self.weights
+        chances = self.run("A guard", self.chart.offered, state)
+        return {name: (chance if weighted else 1) * self.weights[name] for name, chance in chances.items()}
+
+    def tries_refusal(self, operation: Operation) -> bool:
+        return self.refusals and operation.can_refuse
+
+    def effect(self, operation: Operation, arguments: Arguments, state: Any, result: Ref) -> Effect | None:
+        """None if it is not to be tried. The state is left as it is."""
+        return self.effect_on(clone(state), operation, arguments, state, result)
+
+    def effect_on(
+        self, copy: Any, operation: Operation, arguments: Arguments, state: Any, result: Ref
+    ) -> Effect | None:
+        """As `effect`, on a copy that is at hand. A move that is not allowed may leave that changed too."""
+        self.calls += 1
+        if operation.model is None:
+            return Effect(False, copy)
+        if arguments and not SHARED.issuperset(map(type, arguments.values())):
+            arguments = clone(arguments)  # The state may keep them, and change them later.
+        try:
+            if operation.name in self._takes_result:
+                return Effect(False, copy, operation.model(copy, **arguments, result=result))
+            return Effect(False, copy, operation.model(copy, **arguments))
+        except MustRefuse:
+            return Effect(True, state)
+        except DoNotTry:
+            return None
+        except (Exception, SystemExit) as error:
+            raise ModelError(f"The model of {Move(operation, arguments)}", error, operation.model) from error
+
+    def options(
+        self, operation: Operation, state: Any, wide: Callable[[ParameterType], Sequence[Any]] | None = None
+    ) -> list[Arguments]:
+        """The arguments to choose from. `wide` picks the values of a type that has too many to list."""
+        if operation.name in self._fixed:
+            return self._fixed[operation.name]
+        options: list[Arguments] = [{}]
+        for name, kind in operation.parameters.items():
+            if not isinstance(kind, ParameterType):
+                options = [
+                    {**so_far, name: v} for so_far in options for v in self.values(operation, name, state, so_far)
+                ]
+            elif is_small(kind):
+                options = [{**so_far, name: value} for so_far in options for value in samples(kind)]
+            else:
+                self.sampled, values = True, (wide or samples)(kind)
+                options = [{**so_far, name: value} for so_far in options for value in values]
+            if len(options) > MOST_OPTIONS:
+                self.sampled = True
+                options = [options[0], *Random(self.calls if wide else 0).sample(options[1:], MOST_OPTIONS - 1)]
+        return options
+
+    def values(self, operation: Operation, name: str, state: Any, earlier: Arguments) -> Sequence[Any]:
+        """What a parameter offers, the simplest first."""
+        kind = operation.parameters[name]
+        if isinstance(kind, ParameterType):
+            return samples(kind)
+        try:
+            offered = kind(state, **{other: earlier[other] for other in self._wants[operation.name, name]})
+            if isinstance(offered, str | bytes) or not isinstance(offered, Iterable):
+                raise TypeError(f"it returned {offered!r}, which is not a collection of values")
+            return in_order(itertools.islice(offered, _MOST_OFFERED))
+        except (MustRefuse, DoNotTry):
+            return ()
+        except (Exception, SystemExit) as error:
+            raise ModelError(f"The parameter '{name}' of {operation.name}", error, kind) from error
+
+    def is_offered(self, move: Move, state: Any) -> bool:
+        """Whether a walk could have chosen these arguments in this state."""
+        operation, arguments = move.operation, move.arguments
+        return (self.chart is None or operation.name in self.offered(state)) and all(
+            isinstance(kind, ParameterType) or arguments[name] in self.values(operation, name, state, arguments)
+            for name, kind in operation.parameters.items()
+        )
+
+
+def _takes_result(operation: Operation) -> bool:
+    assert operation.model
+    return "result" in inspect.signature(operation.model).parameters and "result" not in operation.parameters
+
+
+class Prober:
+    """Tries many moves in one state, and copies the state only when a try has changed the copy."""
+
+    __slots__ = ("_contents", "_copy", "_model", "_result", "_state")
+
+    def __init__(self, model: Model, state: Any, result: Ref) -> None:
+        self._model, self._state, self._result = model, state, result
+        self._copy: Any = None
+        kind: Any = type(state)
+        self._contents: Callable[[Any], Any] | None = vars if is_record(kind) else None
+
+    def __call__(self, operation: Operation, arguments: Arguments) -> Effect | None:
+        copy, state, contents = self._copy, self._state, self._contents
+        try:
+            if copy is None or (contents(copy) != contents(state) if contents else copy != state):
+                copy = clone(state)
+        except Exception:  # It cannot be compared.
+            copy = clone(state)
+        effect = self._model.effect_on(copy, operation, arguments, state, self._result)
+        self._copy = copy if effect is None or effect.refusal else None
+        return effect

@@ -1,0 +1,1 @@
+"""Private. GraphWalker models: JSON and yEd GraphML."""

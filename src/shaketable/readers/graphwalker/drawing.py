@@ -1,0 +1,74 @@
+"""A GraphWalker model as its file gives it, whichever the format."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from shaketable.system.errors import InputError, input_error
+
+LARGEST_BYTES = 2**24
+MOST_ELEMENTS = 20_000
+
+
+class Place(NamedTuple):
+    file: Path | None
+    line: int | None = None
+
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        return input_error(cause, remedy, file=self.file, line=self.line)
+
+
+@dataclass(eq=False)
+class Element:
+    place: Place
+    id: str
+    name: str = ""
+    actions: list[str] = field(default_factory=list)
+    requirements: list[str] = field(default_factory=list)
+    blocked: bool = False
+
+
+@dataclass(eq=False)
+class Vertex(Element):
+    shared: str | None = None
+
+
+@dataclass(eq=False)
+class Edge(Element):
+    source: str | None = None
+    target: str | None = None
+    guard: str = ""
+    weight: float = 0.0
+    dependency: float = 0.0
+
+
+@dataclass(eq=False)
+class Drawing:
+    place: Place
+    name: str
+    vertices: list[Vertex] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    actions: list[str] = field(default_factory=list)
+    generator: str = ""
+    start: Element | None = None
+    path: list[str] = field(default_factory=list)
+    seed: int | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def check(self) -> None:
+        if len(self.vertices) + len(self.edges) > MOST_ELEMENTS:
+            raise self.place.error(f"The model has more than {MOST_ELEMENTS:,} elements.", "Split it up.")
+        for elements in (self.vertices, self.edges):
+            ids: set[str] = set()
+            for element in elements:
+                if element.id in ids:
+                    raise element.place.error(f"Two elements have the id '{element.id}'.", "Change one.")
+                ids.add(element.id)
+        known = {vertex.id for vertex in self.vertices}
+        for edge in self.edges:
+            if edge.target not in known or (edge.source is not None and edge.source not in known):
+                end = edge.target if edge.target not in known else edge.source
+                cause = f"The edge '{edge.name or edge.id}' " + (
+                    f"meets '{end}', which is no vertex." if end else "has no target."
+                )
+                raise edge.place.error(cause, "Join it to a vertex of its model.")

@@ -1,0 +1,1 @@
+"""Private. TET suites, and plain folders of scripts."""

@@ -1,0 +1,92 @@
+"""The reports of a fault campaign."""
+
+from collections.abc import Iterator, Sequence
+
+from markupsafe import Markup
+
+from shaketable.analysis import requirements
+from shaketable.analysis.campaign import Analysis, analyse
+from shaketable.analysis.summary import CampaignSummary, OperationSummary, ScenarioSummary
+from shaketable.history.folder import History
+from shaketable.reports import words
+from shaketable.reports.chart import render_chart
+from shaketable.reports.html import render_page
+from shaketable.reports.junit import Case, render_junit
+from shaketable.reports.report import REPORT, Report
+from shaketable.reports.text import table, verdict_lines
+from shaketable.system.printable import one_line
+
+_COLUMNS = ("operation", "calls", "availability", "by request", "downtime", "recovery", "p50", "p99")
+
+
+def report(history: History) -> Report:
+    analysis = analyse(history)
+    summary = analysis.summary
+    cases = [_case(each, name, found) for each in summary.scenarios for name, found in each.operations.items()]
+    files = {"junit.xml": lambda: render_junit(summary, cases), REPORT: lambda: _html(analysis)}
+    return Report(summary, lambda: _text(summary), files)
+
+
+def _headline(summary: CampaignSummary) -> str:
+    return words.headline(summary, words.why_it_passed(summary))
+
+
+def _text(summary: CampaignSummary) -> str:
+    lines = []
+    for scenario in summary.scenarios:
+        if scenario.cycles:
+            lines += ["", *([one_line(f"Scenario {scenario.name}")] if len(summary.scenarios) > 1 else [])]
+            lines += table([_COLUMNS, *_rows(scenario)])
+            lines += [f"  {one_line(sentence)}" for sentence in words.what_happened(scenario)]
+    return "\n".join(lines + verdict_lines(summary, _headline(summary)))
+
+
+def _rows(scenario: ScenarioSummary) -> Iterator[Sequence[str]]:
+    for name, found in scenario.operations.items():
+        yield (
+            one_line(name),
+            f"{found.calls:,}",
+            words.share(found.availability),
+            words.share(found.request_availability),
+            words.downtime(found),
+            words.recovery(found),
+            words.duration(found.latency_s.p50),
+            words.duration(found.latency_s.p99),
+        )
+
+
+def _case(scenario: ScenarioSummary, name: str, found: OperationSummary) -> Case:
+    output = (
+        f"availability {words.share(found.availability)}, downtime {words.downtime(found)}, "
+        f"recovery {words.recovery(found)}, {found.calls} calls"
+    )
+    case = Case(scenario.name, name, found.observed_s, output=output)
+    broken = [
+        f"The {requirements.title(judgement)} was {requirements.shortfall(judgement)}."
+        for judgement in found.requirements
+        if judgement.met is False
+    ]
+    if broken:
+        return case._replace(trouble="failure", messages=broken)
+    if not found.outcomes["ok"] or any(judgement.met is None for judgement in found.requirements):
+        return case._replace(trouble="skipped", messages=["Not enough was measured. See the verdict."])
+    return case
+
+
+def _html(analysis: Analysis) -> str:
+    summary = analysis.summary
+    charts = {
+        scenario.name: Markup(render_chart(scenario, analysis.timelines[scenario.name]))
+        for scenario in summary.scenarios
+        if any(found.calls for found in scenario.operations.values())
+    }
+    return render_page(
+        "campaign.html",
+        summary=summary,
+        title="Fault campaign",
+        headline=_headline(summary),
+        several=len(summary.scenarios) > 1,
+        charts=charts,
+        operations=list(dict.fromkeys(name for scenario in summary.scenarios for name in scenario.operations)),
+        requirements=requirements,
+    )

@@ -1,0 +1,138 @@
+"""A model's state graph as DOT, SVG or Mermaid, with what a walk covered and where it failed."""
+
+import os
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from shaketable.history.events import Found, Picture
+from shaketable.system.printable import printable
+
+Mark = Literal["plain", "covered", "missed", "failing"]
+_COLOURS: dict[Mark, str] = {"plain": "#44505e", "covered": "#1b7a3d", "missed": "#8b95a1", "failing": "#c62828"}
+_FILLS: dict[Mark, str] = {"plain": "#eef1f5", "covered": "#e6f4ea", "missed": "#ffffff", "failing": "#fdecec"}
+_MOST_LAYERED_EDGES = 400
+_MOST_NAMES = 6
+_MOST_LINES = 8
+
+
+@dataclass
+class Graph:
+    states: dict[str, tuple[str, Mark]] = field(default_factory=dict)
+    # Operations between the same two states, with the same mark, share an arrow.
+    arrows: defaultdict[tuple[str, str, Mark], list[str]] = field(default_factory=lambda: defaultdict(list))
+    caption: str = ""
+
+
+def draw(
+    picture: Picture, total: int, exhaustive: bool, covered: Collection[int] | None = None, found: Sequence[Found] = ()
+) -> Graph:
+    graph = Graph()
+    failing = _failing_steps(graph, found)
+    reached = {0} | {end for edge in picture.edges if edge[3] in (covered or ()) for end in (edge[0], edge[2])}
+    states: dict[str, tuple[str, Mark]] = {
+        f"s{number}": (label, "plain" if covered is None else "covered" if number in reached else "missed")
+        for number, label in picture.states.items()
+    }
+    graph.states = states | graph.states
+    for source, name, target, transition in picture.edges:
+        if (f"s{source}", name, f"s{target}") not in failing:
+            unmarked = covered is None or transition is None
+            mark: Mark = "plain" if unmarked else "covered" if transition in (covered or ()) else "missed"
+            graph.arrows[f"s{source}", f"s{target}", mark].append(name)
+    if len(picture.states) < total:
+        also = " and those on the way to a failure" if found else ""
+        count = f"{total:,}" if exhaustive else f"more than {total:,}"
+        graph.caption = f"Cut off: the {len(picture.states)} states nearest the start{also}, of {count}."
+    elif not exhaustive:
+        graph.caption = "The search of the model was cut off, so there may be more."
+    return graph
+
+
+def _failing_steps(graph: Graph, found: Sequence[Found]) -> set[tuple[str, str, str]]:
+    numbers: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for index, each in enumerate(found, start=1):
+        ids = [f"f{index}_{at}" if number is None else f"s{number}" for at, (number, _) in enumerate(each.path)]
+        graph.states |= {key: (label, "failing") for key, (_, label) in zip(ids, each.path, strict=True)}
+        for at, (source, target, step) in enumerate(zip(ids, ids[1:], each.steps, strict=False), start=1):
+            numbers[source, step.operation, target].append(f"{index}.{at}" if len(found) > 1 else str(at))
+    for (source, name, target), steps in numbers.items():
+        graph.arrows[source, target, "failing"].append(f"{name} ({', '.join(steps[:4])})")
+    return set(numbers)
+
+
+def _lines(label: str) -> list[str]:
+    lines = [piece for line in printable(label[:2000]).split("\n") for piece in textwrap.wrap(line, 36) or [""]]
+    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "..."]
+
+
+def _names(names: list[str]) -> list[str]:
+    shown = (
+        names if len(names) <= _MOST_NAMES else [*names[: _MOST_NAMES - 1], f"and {len(names) - _MOST_NAMES + 1} more"]
+    )
+    return [line for name in shown for line in _lines(name)]
+
+
+def _quoted(lines: list[str]) -> str:
+    """Graphviz reads escapes and entities even inside quotes."""
+    return (
+        '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines) + '"'
+    )
+
+
+def render_dot(graph: Graph) -> str:
+    font = 'fontname="Helvetica,Arial,sans-serif"'
+    lines = [
+        "digraph model {",
+        f"  graph [{font}, fontsize=11, label={_quoted([graph.caption])}, labelloc=t];",
+        "  graph [nodesep=0.3, ranksep=0.35, overlap=scale];",
+        f'  node [{font}, fontsize=10, shape=box, style="rounded,filled", margin="0.14,0.06", height=0.3];',
+        f"  edge [{font}, fontsize=9, arrowsize=0.7];",
+    ]
+    for key, (label, mark) in graph.states.items():
+        look = f'color="{_COLOURS[mark]}", fillcolor="{_FILLS[mark]}"' + (", peripheries=2" if key == "s0" else "")
+        lines.append(f'  {key} [label={_quoted(_lines(label))}, class="{mark}", {look}];')
+    for (source, target, mark), names in graph.arrows.items():
+        look = {"missed": ", style=dashed", "failing": ", penwidth=2.2"}.get(mark, "")
+        colour = f'color="{_COLOURS[mark]}", fontcolor="{_COLOURS[mark]}"'
+        lines.append(f'  {source} -> {target} [label={_quoted(_names(names))}, class="{mark}", {colour}{look}];')
+    return "\n".join([*lines, "}"])
+
+
+def render_mermaid(graph: Graph) -> str:
+    def text(lines: list[str]) -> str:
+        return "<br>".join(re.sub(r"[^\w ,.=:()-]", lambda found: f"#{ord(found[0])};", line) or " " for line in lines)
+
+    lines = ["flowchart TD", *([f'  note["{text([graph.caption])}"]'] if graph.caption else [])]
+    lines += [f'  {key}("{text(_lines(label))}")' for key, (label, _) in graph.states.items()]
+    lines += [
+        f'  {source} -->|"{text(_names(names))}"| {target}' for (source, target, _), names in graph.arrows.items()
+    ]
+    return "\n".join([*lines, "  style s0 stroke-width:3px"])
+
+
+def render_svg(graph: Graph) -> str:
+    import pygraphviz  # type: ignore[import-untyped,unused-ignore]
+
+    # Layers read best, but take minutes on a large graph.
+    program = "dot" if len(graph.arrows) <= _MOST_LAYERED_EDGES else "sfdp"
+    with _quietly():
+        svg: str = pygraphviz.AGraph(string=render_dot(graph)).draw(format="svg", prog=program).decode()
+    return re.sub(r"<!--.*?-->\n?|<title>.*?</title>\n?", "", svg[svg.index("<svg") :], flags=re.DOTALL)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Fontconfig writes warnings straight to the descriptor."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -1,0 +1,81 @@
+"""Recorded steps as a pytest test that a user can keep."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from shaketable.history.events import RecordedStep, Source
+from shaketable.system.printable import one_line
+
+_TEST = """\
+# {about}
+
+{imports}import shaketable as st
+
+STEPS = [
+{steps}
+]
+
+
+{preamble}def {name}({fixtures}):
+    summary = st.replay(
+{arguments}
+    )
+    said = [each["message"] for each in summary["findings"] + summary["doubts"]]
+    assert summary["verdict"] == "pass", said
+"""
+_FIND = '''\
+def find(path, otherwise):
+    """Above this test, if the two are kept in one repository, or else where it was."""
+    places = (folder / path for folder in Path(__file__).parents)
+    return next((place for place in places if place.exists()), otherwise)
+
+
+'''
+_NO_FILE = "# The System was not at the top of a file, so write a fixture `system` that makes it.\n"
+
+
+def python(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() == {"result_of"}:
+        return f"st.Ref({int(value['result_of'])})"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{python(key)}: {python(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(python, value)) + "]"
+    text = repr(value)
+    return f'"{text[1:-1]}"' if isinstance(value, str) and text[0] == "'" and '"' not in text else text
+
+
+def render_test(name: str, about: str, source: Source, steps: Sequence[RecordedStep], times: int) -> str:
+    files = [_found(file, source) for file in source.files]
+    options = {"times": times, "settings": source.settings, "scenario": source.scenario}
+    arguments = [
+        f"[{', '.join(files)}]" if len(files) > 1 else files[0] if files else "system",
+        "STEPS",
+        *(f"{key}={python(value)}" for key, value in options.items() if value),
+        *([f'timeout="{source.timeout_s:f}s"'] if source.timeout_s else []),
+        *([f"bind={_found(source.bind, source)}"] if source.bind else []),
+        'out=tmp_path / "run"',
+    ]
+    return _TEST.format(
+        about=one_line(about)[:300].replace("coding", "coding "),  # Or Python would take it for the file's encoding.
+        imports="from pathlib import Path\n\n" if source.relative else "",
+        steps="\n".join(map(_line, steps)),
+        preamble=_FIND if source.relative else "" if files else _NO_FILE,
+        name=name,
+        fixtures="tmp_path" if files else "system, tmp_path",
+        arguments="\n".join(f"        {argument}," for argument in arguments),
+    )
+
+
+def _line(step: RecordedStep) -> str:
+    remark = "  # must be refused" if step.expected == "refused" else ""
+    return f"    ({python(step.operation)}, {python(step.arguments)}),{remark}"
+
+
+def _found(file: str, source: Source) -> str:
+    if source.relative and source.relative != ".":
+        started_in = Path(source.files[0].removesuffix(source.relative))
+        if Path(file).is_relative_to(started_in):
+            return f"find({python(str(Path(file).relative_to(started_in)))}, {python(file)})"
+    return python(file)

@@ -1,0 +1,161 @@
+"""The reports of a walk or a replay."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from markupsafe import Markup
+
+from shaketable.analysis.walk import WalkAnalysis, WalkFinding, WalkSummary, analyse_walk
+from shaketable.history.events import RecordedStep
+from shaketable.history.folder import History
+from shaketable.maths.chance import tries_for
+from shaketable.reports import graph, words
+from shaketable.reports.html import render_page
+from shaketable.reports.junit import Case, render_junit
+from shaketable.reports.report import REPORT, Report
+from shaketable.reports.saved_test import render_test
+from shaketable.reports.text import verdict_lines
+from shaketable.system.printable import one_line
+from shaketable.system.units import plural
+
+_MOST_NAMED = 30
+_MOST_DRAWN = 3
+_LONGEST_VALUE = 80
+_WIDEST_PT = 1300
+
+
+def report(history: History) -> Report:
+    analysis = analyse_walk(history)
+    summary, source = analysis.summary, analysis.started.source
+    files: dict[str, Callable[[], str]] = {"junit.xml": lambda: render_junit(summary, _cases(summary))}
+    for each in _findings(summary):
+        times = tries_for(each.reproduced, each.attempts, 0.01)
+        files[each.test] = partial(render_test, f"test_finding_{each.number}", each.message, source, each.steps, times)
+    return Report(summary, lambda: _text(summary), {**files, REPORT: lambda: _html(analysis)})
+
+
+def _findings(summary: WalkSummary) -> list[WalkFinding]:
+    return [each for each in summary.findings if isinstance(each, WalkFinding)]
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"<result of step {value['result_of']}>" if "result_of" in value else str(value.get("python"))
+    return f"[{', '.join(map(_value, value))}]" if isinstance(value, list) else repr(value)
+
+
+def call(operation: str, arguments: Mapping[str, Any]) -> str:
+    values = {name: _value(value) for name, value in arguments.items()}
+    cut = (
+        f"{name}={text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + '...'}"
+        for name, text in values.items()
+    )
+    return f"{operation}({', '.join(cut)})" if arguments else operation
+
+
+def _step(step: RecordedStep) -> str:
+    text = call(step.operation, step.arguments)
+    if step.expected == "refused":
+        return f"{text}: {step.outcome}, {'as it must be' if step.outcome == 'refused' else 'but must be refused'}"
+    return text if step.outcome == "ok" else f"{text}: {step.outcome}"
+
+
+def _how_found(summary: WalkSummary, finding: WalkFinding) -> str:
+    again = f"Reproduced {finding.reproduced} of {plural(finding.attempts, 'time')}." if finding.attempts else ""
+    if summary.method == "replay":
+        return again
+    shorter = len(finding.steps) < finding.original_steps
+    shrunk = (
+        f", and shrunk from {finding.original_steps:,} steps in {plural(finding.executions, 'session')}"
+        if shorter
+        else ""
+    )
+    hits = f" The walk met it {finding.hits:,} times." if finding.hits > 1 else ""
+    return f"Found at step {finding.found_at:,}{shrunk}.{hits} {again or 'It was not tried again.'}"
+
+
+def _story(summary: WalkSummary) -> Iterator[str]:
+    for each in summary.replays:
+        yield f"Finding {each.finding}: reproduced {each.reproduced} of {each.attempts}."
+    if summary.method == "replay" or not summary.steps:
+        return
+    ended = f"It ended because {summary.ended_because}." if summary.ended_because else "It was cut short."
+    yield f"{plural(summary.steps, 'step')} in {plural(summary.sessions, 'session')}. {ended}"
+    counts = summary.coverage.counts
+    parts = [f"{each.covered:,} of {each.known:,} {name}" for name, each in counts.items() if each.known]
+    so_far = (
+        ""
+        if summary.coverage.exhaustive
+        else " The model is too large to search whole, so the totals are only those seen."
+    )
+    yield f"Covered {', '.join(parts)}.{so_far}"
+    if summary.requirements_missed:
+        yield f"Requirements not met: {', '.join(summary.requirements_missed[:_MOST_NAMED])}."
+
+
+def _headline(summary: WalkSummary) -> str:
+    if summary.offline:
+        return words.headline(summary, "The model was walked offline. No system was tested.")
+    passed = (
+        "The steps no longer fail." if summary.method == "replay" else f"No finding in {plural(summary.steps, 'step')}."
+    )
+    return words.headline(summary, passed)
+
+
+def _text(summary: WalkSummary) -> str:
+    lines = []
+    for number, steps in enumerate(summary.walks or (), start=1):
+        lines += [f"Session {number}"]
+        for step in steps:
+            remark = " (must be refused)" if step["expected"] == "refused" else ""
+            lines.append(f"  {one_line(call(step['operation'], step['arguments']))}{remark}")
+    for each in _findings(summary):
+        lines += ["", one_line(f"Finding {each.number}: {each.message}")]
+        lines += [f"  {at:>2}. {one_line(_step(step))}" for at, step in enumerate(each.steps, start=1)]
+        lines += [f"  {_how_found(summary, each)}", f"  Saved as {each.test}"]
+    lines += ["", *map(one_line, _story(summary))]
+    lines += [one_line(f"  never ran: {each.operation}: {each.reason}") for each in summary.never_ran[:_MOST_NAMED]]
+    if len(summary.never_ran) > _MOST_NAMED:
+        lines.append(f"  The report names {len(summary.never_ran) - _MOST_NAMED:,} more that never ran.")
+    return "\n".join(lines + verdict_lines(summary, _headline(summary)))
+
+
+def _cases(summary: WalkSummary) -> Iterator[Case]:
+    reasons = {each.operation: each.reason for each in summary.never_ran}
+    for name, count in summary.operations.items():
+        own = [each for each in _findings(summary) if each.operation == name]
+        case = Case("operations", name, output=f"{plural(count.calls, 'call')}, {plural(count.refusals, 'refusal')}")
+        if own:
+            yield case._replace(
+                trouble="failure", messages=[t for each in own for t in (each.message, *map(_step, each.steps))]
+            )
+        elif name in reasons or summary.offline:
+            yield case._replace(
+                trouble="skipped", messages=[f"It never ran: {reasons.get(name, 'the walk was offline')}."]
+            )
+        elif count.calls:
+            yield case
+
+
+def _html(analysis: WalkAnalysis) -> str:
+    summary, started = analysis.summary, analysis.started
+    svg = ""
+    if started.states > 1:
+        drawn = graph.draw(
+            started.picture, started.states, started.exhaustive, analysis.covered, analysis.found[:_MOST_DRAWN]
+        )
+        svg = graph.render_svg(drawn)
+    width = re.search(r'width="(\d+)', svg)
+    return render_page(
+        "walk.html",
+        summary=summary,
+        title="Replay" if summary.method == "replay" else f"Walk, by the strategy {summary.strategy}",
+        headline=_headline(summary),
+        story=list(_story(summary)),
+        findings=[(each, list(map(_step, each.steps)), _how_found(summary, each)) for each in _findings(summary)],
+        picture=Markup(svg),
+        is_wide=width is not None and int(width[1]) > _WIDEST_PT,
+        reasons={each.operation: each.reason for each in summary.never_ran},
+    )

@@ -1,0 +1,101 @@
+"""A walk as described: how to choose steps, when to stop, and what another tool's model brings."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from random import Random
+from typing import Any, Literal, Protocol
+
+from shaketable.system.operations import Check
+
+Strategy = Literal["coverage", "random", "given"]
+STRATEGIES: tuple[Strategy, ...] = ("coverage", "random", "given")
+MOST_STEPS = 10**8
+
+# The names of operations, in the order that a scenario or a predefined path gives them.
+Order = Callable[[Random], Iterator[str]]
+
+
+@dataclass(frozen=True)
+class WalkOptions:
+    """None stands for not given."""
+
+    strategy: Strategy | None = None
+    steps: int | None = None
+    duration_s: float | None = None
+    coverage: float | None = None
+    until: str | Callable[[Any], object] | None = None
+    length: int | None = None
+    refusals: bool | None = None
+    max_findings: int | None = None
+    offline: bool | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+    def over(self, other: "WalkOptions") -> "WalkOptions":
+        given = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not None}
+        return replace(other, **{**given, "weights": {**other.weights, **self.weights}})
+
+
+@dataclass(frozen=True)
+class Elements:
+    """Met by running any of these operations, or by standing in any of these states."""
+
+    operations: frozenset[str] = frozenset()
+    states: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Cover:
+    """Meet this share of the groups that can be reached."""
+
+    groups: tuple[Elements, ...]
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
+class Spend:
+    """Walk this far or this long. With neither, it is never met."""
+
+    steps: int | None = None
+    duration_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Joined:
+    parts: tuple["Condition", ...]
+    needs_all: bool
+
+
+Condition = Cover | Spend | Joined
+
+
+@dataclass(frozen=True)
+class Stage:
+    strategy: Strategy
+    condition: Condition
+    text: str
+    weighted: bool = True
+
+
+class Chart(Protocol):
+    """A model that was drawn: each operation is an edge, and the checks belong to vertices."""
+
+    stages: Sequence[Stage]
+    requirements: Mapping[str, Elements]
+    # Operations that no walk can run, and why.
+    left_out: Mapping[str, str]
+    # Operations that only pass between models, and count for no coverage.
+    jumps: frozenset[str]
+    # Operations that no code is bound to.
+    unbound: frozenset[str]
+    is_bound: bool
+
+    def offered(self, state: Any) -> Mapping[str, float]:
+        """The operations that can be taken from here, with their chances."""
+
+    def checks(self, state: Any) -> Sequence[Check]: ...
+
+    def data(self, state: Any, *, on_edge: bool) -> Mapping[str, Any]:
+        """The model's variables, as the code of the last edge or of this vertex sees them."""
+
+    def essence(self, state: Any) -> Any:
+        """All of the state that any guard can depend on."""
