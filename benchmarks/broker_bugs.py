@@ -173,6 +173,7 @@ def shortest(bug):
                     seen.add(key)
                     following.append([*trace, step])
         level = following
+    return None
 
 
 def _steps(model):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from support.bench import kinds, wait_until
+from support.bench import kinds, names, wait_until
 
 import shaketable as st
 from shaketable.system.system import describe
@@ -104,8 +104,10 @@ def test_listing_leak(cloud):
 
 
 @pytest.mark.parametrize("defects", ["on", "off"])
-def test_the_demo_exits_0_and_finds_the_lost_build(bench, defects):
-    done = bench.cli("demo", "--json", "--set", f"defects={defects}")
+def test_the_demo_exits_0_and_each_method_finds_its_defect(bench, defects):
+    done = bench.cli("demo", "--json", "--seed", "1", "--set", f"defects={defects}")
     summary = json.loads(done.stdout)
     assert (done.returncode, summary["complete"], summary["doubts"], bench.strays()) == (0, True, [], [])
     assert kinds(summary["findings"]) == (["check", "requirement"] if defects == "on" else [])
+    walked = [names(each["steps"]) for each in summary["walk"]["findings"]]
+    assert walked == ([["log_in", "submit", "place", "provision", "stop", "resize"]] if defects == "on" else [])

@@ -70,6 +70,18 @@ def kinds(statements):
     return [statement["kind"] for statement in statements]
 
 
+def names(steps):
+    return [step["operation"] for step in steps]
+
+
+def sample(name):
+    """A file of another tool, from the samples beside the project. They are not ours to ship."""
+    path = ROOT.parent / "shared" / "samples" / name
+    if not path.exists():
+        pytest.skip(f"needs the sample {name} in ../shared/samples")
+    return path
+
+
 class Bench:
     """In a campaign's text, URL, SERVER, OWNED and ATTACHED stand for the bench's server."""
 
@@ -101,9 +113,20 @@ class Bench:
     def run(self, text, **options):
         return st.run(self.write(text), out=self._new_out(), **options)
 
-    def cli(self, *arguments, prefix=()):
+    def walk(self, system, **options):
+        return st.walk(system, out=self._new_out(), **{"seed": 1, **options})
+
+    def cli(self, *arguments, prefix=(), **options):
         command = [*prefix, *SHAKETABLE, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, cwd=self.folder, timeout=120)
+        return subprocess.run(command, capture_output=True, text=True, cwd=self.folder, timeout=120, **options)
+
+    def cli_out(self, *arguments, **options):
+        return self.cli(*arguments, "--out", self._new_out(), **options)
+
+    def files(self, contents):
+        for name, text in contents.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
 
     def cli_run(self, text, *arguments):
         return self.cli("run", self.write(text), "--out", self._new_out(), *arguments)

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from shaketable.planning.model import Model, ModelError, Move, Prober
-from shaketable.planning.states import clone, freeze, label, refs_in, swap_refs
+from shaketable.planning.states import bulk, clone, freeze, key_of, label, refs_in, swap_refs
 from shaketable.system.model import Ref
 
-_DEEPEST = 2000
+_SHALLOW, _DEEPEST = 20, 2000
 _MOST_PLACES = 100_000
 
 
@@ -159,7 +159,8 @@ class Atlas:
                 edges = self.expand(node)
             except ModelError as error:
                 raise error.as_bad_input(node.path()) from None
-            model.calls += 1  # So that a state with no moves costs something too.
+            # A state that grows without end makes each call dearer.
+            model.calls += 1 + (len(edges) * bulk(key_of(node.state)) // 20 if node.depth > _SHALLOW else 0)
             for move, target, _ in edges:
                 if target not in queued:
                     queued.add(target)

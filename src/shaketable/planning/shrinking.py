@@ -14,6 +14,7 @@ Shrinking = Generator[list[Move], int | None, None]
 _Renaming = Mapping[tuple[str, str], Any]
 _MOST_SCREENED_STEPS = 2_000_000
 _SHORT = 30
+_FEW_VALUES = 6
 
 
 class _Legal(NamedTuple):
@@ -109,19 +110,27 @@ class Shrinker:
         """Each value in turn, wherever it is used, by the simplest that still fails."""
         done: set[tuple[str, str]] = set()
         while todo := [(key, n) for n, move in enumerate(self.best) for key in _mentions(move) if key not in done]:
-            key, at = todo[0]
-            done.add(key)
-            name, move = key[0], self.best[at]
-            kind, value = move.operation.parameters[name], move.arguments[name]
-            for easier in simpler(kind, value)[:12] if isinstance(kind, ParameterType) else ():
-                # The two change places, so that what differed still differs.
-                swap = {key: easier, (name, show(easier)): value} if self._is_used(name, easier) else {}
-                if (yield from self._try(range(len(self.best)), {key: easier})):
-                    break
-                if swap and at == min(n for n, each in enumerate(self.best) if _mentions(each).keys() & swap):
-                    done.add((name, show(easier)))
-                    if (yield from self._try(range(len(self.best)), swap)):
-                        break
+            (name, _), at = todo[0]
+            move, length = self.best[at], len(self.best)
+            kind = move.operation.parameters[name]
+            values = simpler(kind, move.arguments[name]) if isinstance(kind, ParameterType) else ()
+            low, high = 0, len(values)
+            while low < high and len(self.best) == length:
+                middle = low if low < 2 or len(values) <= _FEW_VALUES else (low + high) // 2
+                if (yield from self._replace(at, name, values[middle])):
+                    high = middle
+                else:
+                    low = middle + 1
+            done |= {todo[0][0], *(key for move in self.best[at : at + 1] for key in _mentions(move) if key[0] == name)}
+
+    def _replace(self, at: int, name: str, easier: Any) -> Generator[list[Move], int | None, bool]:
+        value, every = self.best[at].arguments[name], range(len(self.best))
+        old, new = (name, show(value)), (name, show(easier))
+        if (yield from self._try(every, {old: easier})):
+            return True
+        # Where a later step has the easier value, the two change places, so that what differed still differs.
+        first_use = next((n for n, move in enumerate(self.best) if new in _mentions(move)), -1)
+        return first_use > at and (yield from self._try(every, {old: easier, new: value}))
 
     def _is_used(self, name: str, value: Any) -> bool:
         return any((name, show(value)) in _mentions(move) for move in self.best)

@@ -25,7 +25,8 @@ class Attachment(Protocol):
 
 @lru_cache(maxsize=16)
 def _takes_env(function: Callable[..., Any]) -> bool:
-    return accepts(function, 1)
+    """A class such as list would take it for something else."""
+    return accepts(function, 1) and not (isinstance(function, type) and accepts(function, 0))
 
 
 class Session:

@@ -91,8 +91,8 @@ class Integer(ParameterType):
 
     def _simpler(self, value: int) -> Sequence[int]:
         simplest = self._samples()[0]
-        distance, sign = abs(value - simplest), 1 if value > simplest else -1
-        return [value - sign * (distance >> shift) for shift in range(distance.bit_length())]
+        stride = 1 + (abs(value - simplest) >> 62)  # A range's length must fit in a word.
+        return range(simplest, value, stride if value > simplest else -stride)
 
 
 @dataclass(frozen=True)

@@ -282,6 +282,8 @@ def accepts(function: Callable[..., Any], positional: int, *keywords: str, partl
         (signature.bind_partial if partly else signature.bind)(*[None] * positional, **dict.fromkeys(keywords))
     except TypeError:
         return False
+    except ValueError:  # A built-in, such as dict, shows no signature.
+        return not positional and not keywords
     return True
 
 

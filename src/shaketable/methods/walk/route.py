@@ -33,7 +33,11 @@ class Route:
         self._ordered = next(self._order, None)
         # With no goal, tours still go after what has not been covered.
         atlas = walk.atlas
-        self._cover = goals.cover_transitions(atlas, 1) if atlas.is_measurable else goals.cover_operations(atlas)
+        self._is_small = atlas.is_measurable and len(atlas.transitions) <= _FEW_TRANSITIONS
+        self._covers = [
+            goals.cover_operations(atlas),
+            *([goals.cover_transitions(atlas, 1)] if atlas.is_measurable else []),
+        ]
         self._trapped: dict[Node | None, float] = {
             node: 2 * sum(len(n.edges or ()) for n in t.nodes) for t in walk.traps for node in t.nodes
         }
@@ -66,7 +70,7 @@ class Route:
 
     def begin(self, defects: Sequence[Sequence[str]]) -> None:
         """A new session. Most steer clear of the known defects, each a list of names, to get at what lies behind."""
-        leg, atlas = self._leg, self._atlas
+        leg = self._leg
         style = next(self._styles[leg.strategy == "coverage"])
         self._chooser.begin(style)
         self._defects = [(names, 0) for names in defects if self._random.random() < _AVOIDING]
@@ -74,8 +78,7 @@ class Route:
         if leg.goal:
             self._touring = leg.strategy == "coverage" or self._since_news > _STALL
         elif leg.strategy == "coverage":
-            small = atlas.is_measurable and len(atlas.transitions) <= _FEW_TRANSITIONS
-            self._touring = self._sessions % 2 == 0 if small else self._sessions % 4 == 3
+            self._touring = self._sessions % 2 == 0 if self._is_small else self._sessions % 4 == 3
         self._sessions += 1
         planned = leg.goal and self._touring and not self._out_of_plans
         endless = bool(planned or leg.strategy == "given" or self._walk.model.chart)
@@ -89,8 +92,7 @@ class Route:
             return self._given(trial)
         if self._leg.goal and self._since_news > _STALL:
             self._touring = True  # Chance alone may take for ever.
-        goal = self._leg.goal or self._cover
-        if self._touring and not self._out_of_plans and (self._leg.goal or not goal.is_met(0, 0)):
+        if self._touring and not self._out_of_plans and (goal := self._leg.goal or self._next_cover()):
             if choice := self._planned(trial, goal):
                 return choice
             if trial.moves and self._wanted_from_the_start(goal):
@@ -112,7 +114,8 @@ class Route:
         if transition not in self._taken:
             self._taken.add(transition)
             self._since_news = 0 if self._since_news <= _STALL else self._since_news
-            self._cover.note(transition, state)
+            for cover in self._covers:
+                cover.note(transition, state)
         for leg in self._walk.legs:
             if leg.goal:
                 leg.goal.note(transition, state)
@@ -122,6 +125,9 @@ class Route:
             self._defects = [(n, met + (met < len(n) - 1 and n[met] == name)) for n, met in self._defects]
         if self._trapped and not self._tour and self._leg.strategy != "given":
             self._left = min(self._left, self._trapped.get(self._atlas.find(state), math.inf))
+
+    def _next_cover(self) -> Goal | None:
+        return next((cover for cover in self._covers if not cover.is_met(0, 0)), None)
 
     def _given(self, trial: Trial) -> Choice | None:
         model = self._walk.model

@@ -115,7 +115,9 @@ class _Parser:
 
     def _read(self, path: Path, wanted_by: Line | None) -> Iterator[Line]:
         if wanted_by and ("\0" in str(path) or not path.is_file()):
-            raise wanted_by.error(f"There is no file {path}.", "Its path counts from the scenario file's folder.")
+            raise wanted_by.error(
+                f"There is no file {path}.", "It counts from this file's folder. If a build makes it, build first."
+            )
         for number, text in enumerate(read_text(path, _LARGEST_BYTES).split("\n"), start=1):
             self._lines += 1
             line = Line(path, number, text.rstrip())
