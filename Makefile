@@ -6,8 +6,16 @@ BIN := .venv/bin
 demo: .venv/.product
 	$(BIN)/shaketable demo
 
+# Tests that measure time have the machine to themselves.
+TIMED := tests/campaign tests/faults tests/project/test_examples.py tests/project/test_practice_cloud.py
+
 test: .venv/.development
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(addprefix --ignore ,$(TIMED))
+	$(BIN)/pytest $(TIMED)
+endif
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -10,9 +10,12 @@ from shaketable._version import __version__
 
 if TYPE_CHECKING:
     from shaketable.api.campaigns import run
-    from shaketable.api.walks import replay, walk
+    from shaketable.api.replays import replay
+    from shaketable.api.robustness import robustness
+    from shaketable.api.walks import walk
     from shaketable.system.errors import HealError, InputError, Refused, Unknown
     from shaketable.system.faults import Fault
+    from shaketable.system.formats import Date, Interval, IPAddress, IPNetwork, List, Map, Values
     from shaketable.system.model import Ref, assume, require
     from shaketable.system.parameters import Boolean, Choice, Integer, Number, Resource, Text
     from shaketable.system.system import Env, System
@@ -20,11 +23,17 @@ if TYPE_CHECKING:
 __all__ = [
     "Boolean",
     "Choice",
+    "Date",
     "Env",
     "Fault",
     "HealError",
+    "IPAddress",
+    "IPNetwork",
     "InputError",
     "Integer",
+    "Interval",
+    "List",
+    "Map",
     "Number",
     "Ref",
     "Refused",
@@ -32,10 +41,12 @@ __all__ = [
     "System",
     "Text",
     "Unknown",
+    "Values",
     "__version__",
     "assume",
     "replay",
     "require",
+    "robustness",
     "run",
     "walk",
 ]
@@ -43,7 +54,10 @@ __all__ = [
 # Loaded on first use, so that `--help` and the helper processes start quickly.
 _HOMES = {
     "api.campaigns": ("run",),
-    "api.walks": ("replay", "walk"),
+    "api.replays": ("replay",),
+    "api.robustness": ("robustness",),
+    "api.walks": ("walk",),
+    "system.formats": ("Date", "IPAddress", "IPNetwork", "Interval", "List", "Map", "Values"),
     "system.errors": ("HealError", "InputError", "Refused", "Unknown"),
     "system.faults": ("Fault",),
     "system.model": ("Ref", "assume", "require"),

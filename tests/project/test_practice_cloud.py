@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from support.bench import kinds, names, wait_until
+from support.bench import classes, kinds, names, wait_until
 
 import shaketable as st
 from shaketable.system.system import describe
@@ -111,3 +111,16 @@ def test_the_demo_exits_0_and_each_method_finds_its_defect(bench, defects):
     assert kinds(summary["findings"]) == (["check", "requirement"] if defects == "on" else [])
     walked = [names(each["steps"]) for each in summary["walk"]["findings"]]
     assert walked == ([["log_in", "submit", "place", "provision", "stop", "resize"]] if defects == "on" else [])
+    planted = [
+        ("submit", "invalid-accepted", "input"),
+        ("submit", "internal-error", "input"),
+        ("provision", "internal-error", "state"),
+        ("submit", "corrupted", "concurrency"),
+    ]
+    assert classes(summary["robustness"]) == (planted if defects == "on" else [])
+    assert defects == "on" or summary["robustness"]["verdict"] == "pass"
+
+
+def test_input_mode_finds_only_the_defects_of_input(bench):
+    summary = bench.robustness("practice", mode="input", only=["submit", "provision"])
+    assert classes(summary) == [("submit", "invalid-accepted", "input"), ("submit", "internal-error", "input")]

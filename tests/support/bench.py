@@ -74,6 +74,10 @@ def names(steps):
     return [step["operation"] for step in steps]
 
 
+def classes(summary):
+    return [(each["operation"], each["kind"], each["depends_on"]) for each in summary["findings"]]
+
+
 def sample(name):
     """A file of another tool, from the samples beside the project. They are not ours to ship."""
     path = ROOT.parent / "shared" / "samples" / name
@@ -115,6 +119,9 @@ class Bench:
 
     def walk(self, system, **options):
         return st.walk(system, out=self._new_out(), **{"seed": 1, **options})
+
+    def robustness(self, system, **options):
+        return st.robustness(system, out=self._new_out(), **{"seed": 1, **options})
 
     def cli(self, *arguments, prefix=(), **options):
         command = [*prefix, *SHAKETABLE, *map(str, arguments)]

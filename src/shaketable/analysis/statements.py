@@ -3,7 +3,7 @@
 from typing import Any
 
 from shaketable.analysis.summary import FORMAT, Statement, Verdict
-from shaketable.history.events import RunStarted
+from shaketable.history.events import Event, FaultStuck, Remark, RunStarted
 
 
 class Statements:
@@ -13,6 +13,12 @@ class Statements:
     def add(self, level: str, kind: str, message: str) -> None:
         if Statement(kind, message) not in self.by_level[level]:
             self.by_level[level].append(Statement(kind, message))
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, Remark):
+            self.add(event.level, event.kind, event.message)
+        elif isinstance(event, FaultStuck):
+            self.add("finding", "not-healed", event.message)
 
     @property
     def verdict(self) -> Verdict:

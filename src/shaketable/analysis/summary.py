@@ -103,6 +103,12 @@ class ScenarioSummary(msgspec.Struct):
     operations: dict[str, OperationSummary]
 
 
+class Repeated(msgspec.Struct):
+    finding: int
+    attempts: int
+    reproduced: int
+
+
 class Summary(msgspec.Struct):
     """What every method has."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from shaketable.analysis.statements import Statements
-from shaketable.analysis.summary import Statement, Summary
+from shaketable.analysis.summary import Repeated, Statement, Summary
 from shaketable.history import events
 from shaketable.history.events import Found, Picture, RecordedStep, Source, Step, WalkStarted
 from shaketable.history.folder import History
@@ -54,12 +54,6 @@ class OperationCount(msgspec.Struct):
 class NeverRan(msgspec.Struct):
     operation: str
     reason: str
-
-
-class Repeated(msgspec.Struct):
-    finding: int
-    attempts: int
-    reproduced: int
 
 
 class WalkSummary(Summary):
@@ -124,12 +118,10 @@ class _Pass:
                 self.reason = event.reason
             case events.Replayed():
                 self.replays.append(Repeated(event.finding, event.attempts, event.reproduced))
-            case events.Remark():
-                self.said.add(event.level, event.kind, event.message)
-            case events.FaultStuck():
-                self.said.add("finding", "not-healed", event.message)
             case events.RunEnded():
                 self.ended = True
+            case _:
+                self.said.take(event)
 
     def _step(self, step: Step) -> None:
         self.steps += 1

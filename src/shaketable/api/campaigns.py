@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from shaketable.api.conducting import PathLike, Task, summary_of
+from shaketable.api.conducting import Task, summary_of
+from shaketable.api.options import PathLike
 from shaketable.methods.campaign.cycle import run_campaign
 from shaketable.methods.campaign.plan import plan
 from shaketable.readers.campaign import read_campaign

@@ -1,6 +1,5 @@
 """What every method does round its own work: the seed, the run, the reports, and how it all ends for Python."""
 
-import os
 import random
 import signal
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shaketable.analysis.summary import Statement
+from shaketable.api.options import PathLike
 from shaketable.history.events import PlannedScenario
 from shaketable.history.folder import HISTORY, History
 from shaketable.reports.files import build_report, write_reports
@@ -19,8 +19,6 @@ from shaketable.runner.stopping import Signals
 from shaketable.system.campaign import Campaign
 from shaketable.system.errors import HealError, input_error
 
-PathLike = str | os.PathLike[str]
-
 
 @dataclass(frozen=True)
 class Task:
@@ -30,6 +28,7 @@ class Task:
     campaign: Campaign
     work: Callable[[Runner], Awaitable[None]]
     plan: list[PlannedScenario] = field(default_factory=list)
+    seed: int | None = None  # If its plan already depends on one.
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,14 @@ class Result:
     reported: bool
     not_healed: list[str]
     defect: BaseException | None
+
+
+def choose_seed(campaign: Campaign, seed: int | None) -> int:
+    if seed is None:
+        seed = random.SystemRandom().randrange(10**9) if campaign.seed is None else campaign.seed
+    if not isinstance(seed, int) or abs(seed) >= 2**63:
+        raise input_error(f"{seed!r} cannot be a seed.", "Use a whole number below 2^63.")
+    return seed
 
 
 def carry_out(
@@ -51,10 +58,7 @@ def carry_out(
     owns_process: bool = False,
 ) -> Result:
     campaign = task.campaign
-    if seed is None:
-        seed = random.SystemRandom().randrange(10**9) if campaign.seed is None else campaign.seed
-    if not isinstance(seed, int) or abs(seed) >= 2**63:
-        raise input_error(f"{seed!r} cannot be a seed.", "Use a whole number below 2^63.")
+    seed = choose_seed(campaign, seed) if task.seed is None else task.seed
     finished = conduct(Job(task.method, campaign, seed, task.plan, task.work, listeners, owns_process), out, signals)
     try:
         report = build_report(finished.history)

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
-from shaketable.api.conducting import PathLike
 from shaketable.history.events import Source
-from shaketable.system.errors import input_error
+from shaketable.system.errors import input_error, nearest
+from shaketable.system.robustness import MODES, RobustnessOptions, parse_strength
 from shaketable.system.system import System
 from shaketable.system.units import parse_duration
 
+PathLike = str | os.PathLike[str]
 Described = PathLike | Sequence[PathLike] | System
 _T = TypeVar("_T")
+_MOST_SESSIONS = 500
 
 
 def parsed(option: str, parse: Callable[[Any], _T], value: object) -> _T | None:
@@ -45,3 +48,17 @@ def source_of(
         timeout_s=parsed("timeout", parse_duration, timeout),
     )
     return source, described if isinstance(described, System) else None
+
+
+def robustness_options(**given: Any) -> RobustnessOptions:
+    mode, only = given.get("mode"), given.get("only")
+    if mode is not None and mode not in MODES:
+        raise input_error(f"There is no mode '{mode}'.", nearest(str(mode), MODES))
+    return RobustnessOptions(
+        mode=mode,
+        budget=count("budget", given.get("budget")),
+        strength=parsed("strength", parse_strength, given.get("strength")),
+        concurrency=count("concurrency", given.get("concurrency"), _MOST_SESSIONS),
+        settle_s=parsed("settle", partial(parse_duration, zero=True), given.get("settle")),
+        only=((only,) if isinstance(only, str) else tuple(only)) if only else None,
+    )

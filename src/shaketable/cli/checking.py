@@ -27,7 +27,11 @@ def check(options: Namespace) -> None:
             walk = map_model(system, campaign.walk, THOROUGH)
             model = mapping.size_in_words(walk)
             warnings += mapping.flaws(walk)
-        elif not campaign.scenarios and not system.order:
+        elif (
+            not campaign.scenarios
+            and not system.order
+            and not any(each.parameters for each in system.operations.values())
+        ):
             warnings.append("There is no workload, so `run` would have nothing to measure.")
         if options.json:
             text = json.dumps(

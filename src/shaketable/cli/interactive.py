@@ -10,12 +10,12 @@ from typing import Any
 
 from shaketable.cli.terminal import say
 from shaketable.history.events import Source
-from shaketable.methods.walk.recording import NotOffered, decode, encode_move
 from shaketable.methods.walk.triage import recorded_steps
 from shaketable.methods.walk.trial import Trial
 from shaketable.methods.walk.walker import Walker
 from shaketable.planning.choosing import Choice
 from shaketable.planning.model import Move
+from shaketable.planning.recording import NotOffered, decode, encode_move
 from shaketable.planning.states import label, show
 from shaketable.reports.saved_test import render_test
 from shaketable.runner.driver import Script

@@ -59,6 +59,16 @@ def _described(command: argparse.ArgumentParser) -> None:
     command.add_argument("--scenario", metavar="NAME", help="of a TET scenario file (default: all)")
 
 
+def _frames(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--mode", choices=["input", "concurrency", "state"], help="each has those before it (default: state)"
+    )
+    command.add_argument("--budget", type=int, metavar="N", help="apply constraints until there are at most N frames")
+    command.add_argument("--strength", metavar="T", help="of the covering array: 1 to 6, or all (default: 2)")
+    command.add_argument("--only", action="append", metavar="NAME", help="test this operation; may be repeated")
+    command.add_argument("--concurrency", type=int, metavar="N", help="sessions at the high level (default: 6)")
+
+
 def _walk(walk: argparse.ArgumentParser) -> None:
     _described(walk)
     stop = walk.add_argument_group("when to stop (whichever comes first)")
@@ -122,10 +132,20 @@ def _parser() -> argparse.ArgumentParser:
     graph.add_argument("--out", "-o", type=Path, metavar="FILE", help="default: stdout")
     graph.add_argument("--max-states", type=int, default=100, metavar="N", help="cut a larger model off (default: 100)")
 
-    plan = add("plan", "planning", "list the test cases of a TET scenario, as a table")
-    plan.add_argument("file", type=Path, metavar="FILE", help="a TET scenario file")
-    plan.add_argument("--scenario", metavar="NAME", help="default: all")
-    plan.add_argument("--json", action="store_true", help="print JSON instead")
+    robustness = add("robustness", "robustness", "try bad input in every phase and under concurrency")
+    robustness.add_argument("file", metavar="FILE", help="a campaign, a system in Python, or `practice`")
+    _frames(robustness)
+    robustness.add_argument("--settle", metavar="TIME", help="how long to wait for late effects (default: 10ms)")
+    _common(robustness, runs=True)
+
+    plan = add("plan", "planning", "print test frames as a table; touches nothing")
+    plan.add_argument(
+        "file", metavar="FILE", help="a campaign, a system in Python, a PICT model or a TET scenario file"
+    )
+    _frames(plan)
+    plan.add_argument("--scenario", metavar="NAME", help="of a TET scenario file (default: all)")
+    plan.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    _common(plan, runs=False)
 
     replay = add("replay", "walking", "repeat a finding from its recorded steps")
     replay.add_argument("run", type=Path, metavar="RUN", help="a run folder")

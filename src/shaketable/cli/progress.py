@@ -63,6 +63,17 @@ class _Walk:
         return one_line(f"Step {self.steps:,}{limit}{', shrinking' if self.shrinking else ''}: {self.operation}")
 
 
+@dataclass
+class _Cases:
+    planned: int
+    done: int = 0
+    operation: str = ""
+    causes: set[str] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        return one_line(f"Case {self.done:,}{f' of {self.planned:,}' if self.planned else ''}: {self.operation}")
+
+
 class Progress:
     def __init__(self, signals: Signals) -> None:
         self._signals = signals
@@ -70,6 +81,7 @@ class Progress:
         self._plans: dict[str, events.PlannedScenario] = {}
         self._cycle: _Cycle | None = None
         self._walk: _Walk | None = None
+        self._cases: _Cases | None = None
         self._faults: dict[int, str] = {}
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._write, daemon=True)
@@ -89,6 +101,13 @@ class Progress:
                 self._walk.operation = event.operation
             case events.Call() if self._cycle and event.outcome != "abandoned":
                 _count(self._cycle.operations[event.operation], event)
+            case events.RobustnessStarted():
+                self._cases = _Cases(sum(each.frames for each in event.operations.values()))
+            case events.CaseRan() if self._cases:
+                self._cases.done, self._cases.operation = event.number or self._cases.done, event.factors.operation
+            case events.Explained() if self._cases and event.cause not in self._cases.causes:
+                self._cases.causes.add(event.cause)
+                self._lines.append(f"Case {event.case:,} failed: {event.operation}, {event.kind}: {event.detail[:200]}")
             case events.WalkStarted():
                 self._walk = _Walk(event.steps)
             case events.SessionStarted() if self._walk:
@@ -145,9 +164,9 @@ class Progress:
                 spoke = time.monotonic()
                 counts = "; ".join(f"{name}: {c.good} ok, {c.bad} not" for name, c in cycle.operations.items())
                 lines.append(one_line(f"[{cycle.elapsed_s:.1f} s] {counts}"))
-            elif self._walk and time.monotonic() - spoke > _PLAIN_EVERY_S:
+            elif (self._walk or self._cases) and time.monotonic() - spoke > _PLAIN_EVERY_S:
                 spoke = time.monotonic()
-                lines.append(str(self._walk))
+                lines.append(str(self._walk or self._cases))
             for line in lines:
                 say(line)
 
@@ -163,7 +182,7 @@ class Progress:
     def _view(self) -> RenderableType:
         cycle = self._cycle
         if cycle is None:
-            return Text(str(self._walk or "working..."), style="dim")
+            return Text(str(self._walk or self._cases or "working..."), style="dim")
         bar = Table.grid(padding=(0, 1))
         bar.add_row(
             ProgressBar(total=cycle.duration_s, completed=cycle.elapsed_s, width=30),

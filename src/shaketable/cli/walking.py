@@ -5,7 +5,8 @@ from pathlib import Path
 
 from shaketable.api.conducting import Task
 from shaketable.api.options import count, source_of
-from shaketable.api.walks import mapped, mask_for, replay_task, walk_options, walk_task
+from shaketable.api.replays import replay_task
+from shaketable.api.walks import mapped, mask_for, walk_options, walk_task
 from shaketable.cli.interactive import Conversation
 from shaketable.cli.running import run_to_status
 from shaketable.cli.terminal import results_only, say
@@ -31,9 +32,8 @@ def walk(options: Namespace) -> int:
 
 
 def replay(options: Namespace) -> int:
-    times = count("times", options.times, 10_000)
     return run_to_status(
-        lambda: replay_task(options.run, options.finding, times, options.file, dict(options.settings)), options
+        lambda: replay_task(options.run, options.finding, options.times, options.file, dict(options.settings)), options
     )
 
 

@@ -210,6 +210,86 @@ class Replayed(Event, tag="replayed"):
     reproduced: int
 
 
+class PlannedOperation(msgspec.Struct):
+    """`space` is every frame, `constrained` what the constraints leave, and `frames` what is run."""
+
+    space: int
+    constrained: int
+    frames: int
+    constraints: list[str]
+    strength: int | None
+
+
+class RobustnessStarted(Event, tag="robustness-started"):
+    source: Source
+    mode: str
+    states: int
+    operations: dict[str, PlannedOperation]
+    gave_up: list[str]
+
+
+class Calibrated(Event, tag="calibrated"):
+    """What the background sessions of one level of concurrency did in a short trial."""
+
+    level: str
+    sessions: int
+    calls: int
+    ok: int
+    in_flight: float
+    calls_per_s: float
+    median_s: float | None
+
+
+class Factors(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One test case. `inputs` has the label of each exceptional value, and `seed` fixes the valid ones."""
+
+    operation: str
+    seed: int
+    inputs: dict[str, str] = {}
+    # Where the call is made, if not where it belongs: a level of the phase factor, and the earlier phase that fails.
+    state: str | None = None
+    failing: str | None = None
+    admin: str | None = None
+    user: str | None = None
+    sessions: int = 0
+    race: bool = False
+    # The call itself is left out, to see whether the way to it does the harm.
+    idle: bool = False
+    settle_s: float | None = None
+
+
+class CaseRan(Event, tag="case"):
+    """A control has no number. `overlapped` counts the other sessions' calls that were under way with the call."""
+
+    number: int | None
+    factors: Factors
+    result: Literal["passed", "failed", "infeasible", "inconclusive"]
+    outcome: Result | None = None
+    kind: str | None = None
+    detail: str | None = None
+    overlapped: int | None = None
+
+
+class Explained(Event, tag="explained"):
+    """The failure of a case, reduced. Those with the same `cause` are one finding."""
+
+    case: int
+    cause: str
+    depends_on: Literal["input", "concurrency", "state"]
+    kind: str
+    operation: str
+    detail: str
+    factors: Factors
+    arguments: dict[str, Any]
+    attempts: int = 0
+    reproduced: int = 0
+    curl: str | None = None
+
+
+class RobustnessEnded(Event, tag="robustness-ended"):
+    pass
+
+
 AnyEvent = (
     RunStarted
     | RunEnded
@@ -229,4 +309,9 @@ AnyEvent = (
     | Found
     | WalkEnded
     | Replayed
+    | RobustnessStarted
+    | Calibrated
+    | CaseRan
+    | Explained
+    | RobustnessEnded
 )

@@ -7,12 +7,13 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
-from shaketable.history.events import FORMAT, AnyEvent, Call, Event, Remark, RunStarted, Step
+from shaketable.history.events import FORMAT, AnyEvent, Call, Event, Remark, RobustnessStarted, RunStarted, Step
 from shaketable.system.errors import input_error
 
 HISTORY = "history.jsonl"
@@ -114,6 +115,12 @@ class History:
                 line=1,
             )
         return first
+
+    def first_method(self) -> str:
+        """For a replay, the method whose findings it repeats."""
+        if (method := self.header().method) != "replay":
+            return method
+        return "robustness" if any(isinstance(each, RobustnessStarted) for each in islice(self, 10)) else "walk"
 
     def _open(self) -> IO[str]:
         try:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
+from shaketable.planning.states import in_order
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import ParameterType, draw
 from shaketable.system.system import accepts
@@ -22,7 +23,7 @@ def draw_arguments(operation: Operation, new_state: Callable[[], Any] | None, ra
             continue
         try:
             offered = kind(new_state() if new_state else None, **_wanted(kind, arguments))
-            values = sorted(offered, key=repr) if isinstance(offered, set | frozenset) else list(offered)
+            values = in_order(offered)
         except Exception as error:
             raise NoValue(f"the parameter '{name}' raised {error!r}") from error
         if not values:

@@ -12,6 +12,7 @@ from shaketable.readers.foreign import read_foreign
 from shaketable.readers.names import Names
 from shaketable.readers.probes import ProbeReader
 from shaketable.readers.python_file import read_system
+from shaketable.readers.robustness import read_robustness
 from shaketable.readers.scenarios import ScenarioReader
 from shaketable.readers.validation import validate
 from shaketable.readers.yaml_document import Document, read_yaml, scalar
@@ -64,6 +65,7 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         secrets=tuple(reader.names.secrets),
         warnings=tuple(warnings),
         walk=_walk(reader, top.walk, system),
+        robustness=read_robustness(document, top.robustness, system, base.robustness),
     )
 
 

@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from shaketable.readers.yaml_document import WrittenFloat, WrittenInt
 from shaketable.system.errors import nearest
+from shaketable.system.robustness import parse_strength
 from shaketable.system.templates import PLACEHOLDER, as_text
 from shaketable.system.units import parse_duration, parse_rate, parse_share, parse_weight
 
@@ -37,7 +38,7 @@ def at_key(key: str, message: str) -> PydanticCustomError:
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
 
     @classmethod
     def _from_shorthand(cls, value: Any) -> Any:
@@ -50,23 +51,25 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return data
         valid = [field.alias or name for name, field in cls.model_fields.items()]
+        spellings = {name.lower(): name for name in valid}
         folded: dict[str, Any] = {}
         for key, item in data.items():
-            if key.lower() not in valid:
+            known = spellings.get(key.lower())
+            if known is None:
                 raise at_key(key, f"Unknown key '{key}'. {_remedy(key, item, valid)}")
-            if key.lower() in folded:
+            if known in folded:
                 raise at_key(key, f"The key '{key}' is given twice. Keep one.")
             if item is None and key.lower() not in getattr(cls, "_may_be_empty", ()):
                 raise at_key(key, f"'{key}' has no value. Give it one, or remove it.")
-            folded[key.lower()] = item
+            folded[known] = item
         return folded
 
     def one_of(self, *keys: str) -> None:
-        given = [key for key in keys if getattr(self, key) is not None]
+        given = [key.rstrip("_") for key in keys if getattr(self, key) is not None]
         if len(given) > 1:
             raise at_key(given[1], f"'{given[0]}' and '{given[1]}' do not go together. Keep one.")
         if not given:
-            raise ValueError(f"Something is missing here. Give one of: {', '.join(keys)}.")
+            raise ValueError(f"Something is missing here. Give one of: {', '.join(keys).replace('_,', ',')}.")
 
     def only_with(self, wanted: bool, partner: str, *keys: str) -> None:
         for key in keys:
@@ -188,6 +191,7 @@ Speed = Annotated[float, _parsed(_speed), _schema({"type": "number"}, {"type": "
 Count = Annotated[int, _parsed(_whole(1, 10**8)), _schema({"type": "integer", "minimum": 1})]
 SmallCount = Annotated[int, _parsed(_whole(1, 10**4)), _schema({"type": "integer", "minimum": 1})]
 Weight = Annotated[float, _parsed(parse_weight), _schema({"type": "number", "minimum": 0})]
+Strength = Annotated[int, _parsed(parse_strength), _schema({"enum": [1, 2, 3, 4, 5, 6, "all"]})]
 Status = Annotated[int, _parsed(_whole(0, 599))]
 Seed = Annotated[int, _parsed(_whole(-(2**63), 2**63 - 1))]
 CommandLine = Annotated[

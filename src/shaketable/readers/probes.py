@@ -7,7 +7,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from shaketable.readers import schema
-from shaketable.readers.names import NAME, Names, plain
+from shaketable.readers.names import NAME, Names
+from shaketable.readers.robustness import parameter_type
+from shaketable.readers.schema_robustness import ParameterSection
 from shaketable.readers.yaml_document import Document, Where
 from shaketable.system import parameters
 from shaketable.system.actions import Action, Command, Expectation, Http, Outcome, Probe, Tcp, Wait
@@ -18,6 +20,7 @@ from shaketable.system.templates import PLACEHOLDER, Placeholder, Template, vari
 # The names that belong to one call. A reply has no type.
 _OfCall = Mapping[str, parameters.ParameterType | None]
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
+_SAFE_IN_A_SCRIPT = (parameters.Integer, parameters.Number, parameters.Boolean, parameters.Choice)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _OUTCOMES: tuple[Outcome, ...] = ("ok", "refused", "unknown", "failed")
@@ -38,7 +41,22 @@ class ProbeReader:
             until = self.wait(
                 section.until, (*where, "until"), DEFAULT_WITHIN_S, DEFAULT_EVERY_S, {**kinds, "reply": None}
             )
-        return Operation(name, self.probe(section, where, kinds), kinds, until, section.slow)
+        probe = self.probe(section, where, kinds)
+        if section.allow_invalid and isinstance(probe.action, Command):
+            later = until.probe.action.words if until and isinstance(until.probe.action, Command) else ()
+            for placeholder in (*_in_shell_scripts(probe.action.words), *_in_shell_scripts(later)):
+                if placeholder.source == "call":  # Even a number may now be any text.
+                    raise self._shell_text_error(placeholder.name, (*where, "run"))
+        return Operation(
+            name,
+            probe,
+            kinds,
+            until,
+            section.slow,
+            role=section.role,
+            load=section.load,
+            allow_invalid=section.allow_invalid,
+        )
 
     def probe(
         self,
@@ -83,7 +101,7 @@ class ProbeReader:
             return Command(tuple(map(Template.literal, ("sh", "-c", line))), self.directory, self.names.variables(line))
         words = tuple(self.names.template(word, (*where, index), of_call) for index, word in enumerate(line))
         for placeholder in _in_shell_scripts(words):
-            if placeholder.source == "call" and isinstance(of_call.get(placeholder.name), parameters.Text | None):
+            if placeholder.source == "call" and not isinstance(of_call.get(placeholder.name), _SAFE_IN_A_SCRIPT):
                 raise self._shell_text_error(placeholder.name, where)
         return Command(words, self.directory, self.names.variables(" ".join(line)))
 
@@ -176,20 +194,13 @@ class ProbeReader:
         }
         return Expectation(tuple(section.status), template(section.equals), template(section.contains), pattern, fields)
 
-    def _parameter(self, name: str, section: schema.ParameterSection, where: Where) -> parameters.ParameterType:
+    def _parameter(self, name: str, section: ParameterSection, where: Where) -> parameters.ParameterType:
         if not NAME.fullmatch(name) or name in ("workdir", "tag", "reply"):
             raise self.document.error(
                 where, f"'{name}' cannot be a parameter.", "Use another name, of letters, digits and _."
             )
-        bounds = self.names.tree(section.integer or section.number or section.text or [], where)
         try:
-            if section.choice is not None:
-                return parameters.Choice(*plain(section.choice))
-            if section.boolean:
-                return parameters.Boolean()
-            return (
-                parameters.Integer if section.integer else parameters.Number if section.number else parameters.Text
-            )(*bounds)
+            return parameter_type(section, self.names, where)
         except InputError as error:
             raise self.document.error(where, str(error)) from None
 

@@ -25,6 +25,7 @@ from shaketable.readers.fields import (
     Weight,
     word,
 )
+from shaketable.readers.schema_robustness import ParameterSection, RobustnessSection
 from shaketable.system.walks import STRATEGIES, Strategy
 
 FAULT_TYPES = ("crash", "stop", "freeze", "command")
@@ -36,7 +37,6 @@ _Signal = Annotated[
 _FaultType = Annotated[
     Text, WithJsonSchema({"anyOf": [{"enum": list(FAULT_TYPES)}, {"type": "string", "pattern": r"\.py$"}]})
 ]
-_Bounds = Annotated[list[Any], Field(min_length=2, max_length=2)]
 
 
 class HttpSection(Section):
@@ -132,22 +132,6 @@ class UntilSection(ReadySection):
     """An answer that shows that it will never be done."""
 
 
-class ParameterSection(Section):
-    integer: _Bounds | None = None
-    """[lowest, highest]"""
-    number: _Bounds | None = None
-    """[lowest, highest]"""
-    text: _Bounds | None = None
-    """[shortest, longest]"""
-    choice: list[Any] | None = None
-    boolean: Literal[True] | None = None
-
-    @model_validator(mode="after")
-    def _one_type(self) -> Self:
-        self.one_of("integer", "number", "text", "choice", "boolean")
-        return self
-
-
 class RequireSection(Section):
     availability: Share | None = None
     """The least share of the time that the operation is up."""
@@ -168,6 +152,12 @@ class OperationSection(ProbeSection):
     """A condition that the call must reach later. It can use {{reply}} and {{reply.FIELD}}."""
     slow: Duration | None = None
     """A good call that takes longer than this counts as degraded."""
+    role: Annotated[Literal["user", "admin"], word("user", "admin")] | None = None
+    """Offers it as this kind of background traffic in robustness tests."""
+    load: Annotated[Literal["low", "high"], word("low", "high")] | None = None
+    """How heavy it is as background traffic."""
+    allow_invalid: Flag = False
+    """Whether robustness tests may give this command invalid values."""
     require: RequireSection = RequireSection()
 
 
@@ -357,6 +347,8 @@ class CampaignSection(ScenarioSection):
     seed: Seed | None = None
     walk: WalkSection = WalkSection()
     """The options of `shaketable walk`."""
+    robustness: RobustnessSection = RobustnessSection()
+    """The options of `shaketable robustness`, and constraints for every operation."""
 
 
 def json_schema() -> dict[str, Any]:

@@ -47,7 +47,7 @@ class Document:
         node, line = self.data, 1
         for step in where:
             if isinstance(node, _Map):
-                key = step if step in node else next((key for key in node if key.lower() == step), None)
+                key = step if step in node else next((key for key in node if key.lower() == str(step).lower()), None)
                 if isinstance(key, str):
                     node, line = node[key], node.lines[key]
             elif isinstance(node, _List) and isinstance(step, int) and step < len(node):

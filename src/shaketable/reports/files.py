@@ -9,7 +9,7 @@ from shaketable.history.folder import History, write_whole
 from shaketable.reports.report import Report
 from shaketable.system.errors import input_error
 
-_MODULES = {"run": "campaign", "walk": "walk", "replay": "walk"}
+_MODULES = {"run": "campaign", "walk": "walk", "robustness": "robustness"}
 
 
 def render_json(summary: Summary) -> str:
@@ -17,7 +17,7 @@ def render_json(summary: Summary) -> str:
 
 
 def build_report(history: History) -> Report:
-    if (method := history.header().method) not in _MODULES:
+    if (method := history.first_method()) not in _MODULES:
         raise input_error(f"This release has no method '{method}'.", "Upgrade Shaketable.", file=history.path, line=1)
     report: Report = import_module(f"shaketable.reports.{_MODULES[method]}").report(history)
     return report

@@ -1,9 +1,8 @@
 """The reports of a walk or a replay."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 from markupsafe import Markup
 
@@ -22,7 +21,6 @@ from shaketable.system.units import plural
 
 _MOST_NAMED = 30
 _MOST_DRAWN = 3
-_LONGEST_VALUE = 80
 _WIDEST_PT = 1300
 
 
@@ -40,23 +38,8 @@ def _findings(summary: WalkSummary) -> list[WalkFinding]:
     return [each for each in summary.findings if isinstance(each, WalkFinding)]
 
 
-def _value(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"<result of step {value['result_of']}>" if "result_of" in value else str(value.get("python"))
-    return f"[{', '.join(map(_value, value))}]" if isinstance(value, list) else repr(value)
-
-
-def call(operation: str, arguments: Mapping[str, Any]) -> str:
-    values = {name: _value(value) for name, value in arguments.items()}
-    cut = (
-        f"{name}={text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + '...'}"
-        for name, text in values.items()
-    )
-    return f"{operation}({', '.join(cut)})" if arguments else operation
-
-
 def _step(step: RecordedStep) -> str:
-    text = call(step.operation, step.arguments)
+    text = words.call(step.operation, step.arguments)
     if step.expected == "refused":
         return f"{text}: {step.outcome}, {'as it must be' if step.outcome == 'refused' else 'but must be refused'}"
     return text if step.outcome == "ok" else f"{text}: {step.outcome}"
@@ -77,8 +60,7 @@ def _how_found(summary: WalkSummary, finding: WalkFinding) -> str:
 
 
 def _story(summary: WalkSummary) -> Iterator[str]:
-    for each in summary.replays:
-        yield f"Finding {each.finding}: reproduced {each.reproduced} of {each.attempts}."
+    yield from map(words.repeated, summary.replays)
     if summary.method == "replay" or not summary.steps:
         return
     ended = f"It ended because {summary.ended_because}." if summary.ended_because else "It was cut short."
@@ -110,7 +92,7 @@ def _text(summary: WalkSummary) -> str:
         lines += [f"Session {number}"]
         for step in steps:
             remark = " (must be refused)" if step["expected"] == "refused" else ""
-            lines.append(f"  {one_line(call(step['operation'], step['arguments']))}{remark}")
+            lines.append(f"  {one_line(words.call(step['operation'], step['arguments']))}{remark}")
     for each in _findings(summary):
         lines += ["", one_line(f"Finding {each.number}: {each.message}")]
         lines += [f"  {at:>2}. {one_line(_step(step))}" for at, step in enumerate(each.steps, start=1)]

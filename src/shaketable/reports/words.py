@@ -1,9 +1,12 @@
 """A summary in plain words, the same in every report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from shaketable.analysis.summary import CampaignSummary, Impact, OperationSummary, ScenarioSummary, Summary
+from shaketable.analysis.summary import CampaignSummary, Impact, OperationSummary, Repeated, ScenarioSummary, Summary
 from shaketable.system.units import plural, show_duration, show_share
+
+_LONGEST_VALUE = 80
 
 
 def duration(seconds: float | None) -> str:
@@ -24,6 +27,25 @@ def downtime(found: OperationSummary) -> str:
 
 def recovery(found: OperationSummary) -> str:
     return "not seen" if any(impact.open for impact in found.faults.values()) else duration(found.recovery_s)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"<result of step {value['result_of']}>" if "result_of" in value else str(value.get("python"))
+    return f"[{', '.join(map(_value, value))}]" if isinstance(value, list) else repr(value)
+
+
+def call(operation: str, arguments: Mapping[str, Any]) -> str:
+    values = {name: _value(value) for name, value in arguments.items()}
+    cut = (
+        f"{name}={text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + '...'}"
+        for name, text in values.items()
+    )
+    return f"{operation}({', '.join(cut)})" if arguments else operation
+
+
+def repeated(each: Repeated) -> str:
+    return f"Finding {each.finding}: reproduced {each.reproduced} of {each.attempts}."
 
 
 def headline(summary: Summary, passed: str) -> str:

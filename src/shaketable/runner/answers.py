@@ -31,6 +31,8 @@ class Answer(msgspec.Struct, frozen=True):
     cause: str | None = None
     # A test of the user's says that it did not apply, or that it could not tell.
     excuse: Literal["skipped", "unresolved", "aborted"] | None = None
+    # The tester could not put its arguments into a request or a command, so the system saw nothing.
+    unsent: bool = False
 
     @property
     def ok(self) -> bool:

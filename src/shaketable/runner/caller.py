@@ -1,6 +1,7 @@
 """Makes one bounded call, of any kind, and waits for a condition by repeating one."""
 
 import asyncio
+import errno
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +25,7 @@ _LONGEST_VARIABLE = 30_000
 
 class Caller:
     def __init__(self, host: Host, values: Values) -> None:
-        self._host, self._values = host, values
+        self._host, self.values = host, values
         self._http: HttpClient | None = None
 
     def prepare_http(self) -> "HttpClient":
@@ -50,7 +51,7 @@ class Caller:
     ) -> Answer:
         """`extra` goes to a Python function, after the session."""
         arguments = arguments or {}
-        values = {**self._values, **arguments}
+        values = {**self.values, **arguments}
         try:
             match probe.action:
                 case Http() as http:
@@ -97,7 +98,7 @@ class Caller:
     def _given_up(self, wait: Wait, last: Answer, arguments: Mapping[str, Any]) -> bool:
         if wait.give_up is None or last.reply is None:
             return False
-        return wait.give_up.mismatch(last.status, last.reply, {**self._values, **arguments}) is None
+        return wait.give_up.mismatch(last.status, last.reply, {**self.values, **arguments}) is None
 
     async def _command(
         self, command: Command, probe: Probe, values: Values, arguments: Values, session: Session | None
@@ -112,9 +113,11 @@ class Caller:
                 words, timeout_s=probe.timeout_s, variables=variables, directory=command.directory
             )
         except OSError as error:
+            if error.errno == errno.E2BIG:
+                return Answer("failed", "its arguments are too long for a command", unsent=True)
             return could_not_start(f"cannot run {words[0]}", error, error.strerror or str(error))
         except ValueError as error:
-            return Answer("failed", f"cannot pass its arguments: {error}")
+            return Answer("failed", f"cannot pass its arguments: {error}", unsent=True)
         if done.status is None:
             return no_answer(probe.timeout_s)
         said = f"exit {done.status}: {done.said}" if done.status else f"'{done.stdout.strip() or done.said}'"

@@ -1,11 +1,9 @@
 """HTTP calls, sent exactly once: no retry, no redirect, no cookie, no proxy."""
 
-import json
 import os
 import ssl
 from functools import cache
 from pathlib import Path
-from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
@@ -14,11 +12,11 @@ from shaketable._version import __version__
 from shaketable.hosts.deadline import deadline
 from shaketable.hosts.local import LONGEST_REPLY
 from shaketable.runner.answers import Answer, could_not_start, judge, no_answer
+from shaketable.runner.requests import build_request
 from shaketable.system.actions import Http, Outcome, Probe
 from shaketable.system.campaign import AGENT, Request
-from shaketable.system.templates import Values, fill
+from shaketable.system.templates import Values
 
-_URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
 # Shorter than servers keep an idle connection, so that a call never meets one being closed.
 _KEEP_ALIVE_S = 0.9
 
@@ -52,24 +50,19 @@ class HttpClient:
         except aiohttp.ClientResponseError as error:
             return Answer("failed", f"the reply is not HTTP: {error.message}")
         except (aiohttp.ClientError, ValueError) as error:
-            return Answer("failed", f"cannot send the request: {type(error).__name__}: {error}")
+            return Answer("failed", f"cannot send the request: {type(error).__name__}: {error}", unsent=True)
         as_recorded = request is not None and request.status == status and status < 500
         usual: Outcome = "ok" if as_recorded or 200 <= status < 400 else "refused" if status // 100 == 4 else "failed"
         said = f"HTTP {status}: {reply.strip()}".removesuffix(": ")
         return judge(probe, values, usual=usual, status=status, reply=reply, said=said)
 
     async def _exchange(self, http: Http, values: Values, request: Request) -> tuple[int, str]:
-        url = http.url.text(values, encode=lambda text: quote(text, safe="", errors="surrogatepass"))
-        if request.path is not None:
-            url = url.rstrip("/") + request.path
-        headers = {name.title(): value for name, value in request.headers.items()}
-        headers |= {name.title(): template.text(values) for name, template in http.headers.items()}
-        body = request.body if request.path is not None else _body(http, values, headers)
+        method, url, headers, body = build_request(http, values, request)
         async with self._session.request(
-            request.method or http.method,
-            URL(quote(url, safe=_URL_SYNTAX, errors="surrogatepass"), encoded=True),
+            method,
+            URL(url, encoded=True),
             headers=headers,
-            data=None if body is None else body.encode(errors="surrogatepass"),
+            data=body,
             allow_redirects=False,
             ssl=_trust(http.verify),
         ) as response:
@@ -78,13 +71,6 @@ class HttpClient:
                 if len(kept) < LONGEST_REPLY:
                     kept += chunk
             return response.status, _decode(kept, response.charset)
-
-
-def _body(http: Http, values: Values, headers: dict[str, str]) -> str | None:
-    if http.json is not None:
-        headers.setdefault("Content-Type", "application/json")
-        return json.dumps(fill(http.json, values))
-    return http.body.text(values) if http.body else None
 
 
 def _decode(body: bytearray, charset: str | None) -> str:

@@ -28,6 +28,7 @@ from shaketable.runner.operations import Operator
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.recorder import Listener, Recorder
 from shaketable.runner.services import Services
+from shaketable.runner.sessions import new_user
 from shaketable.runner.stopping import Signals, Stop
 from shaketable.runner.values import run_values
 from shaketable.runner.watchdog import Watchdog
@@ -82,8 +83,9 @@ class Runner:
         )
         self.faults = FaultHolder(entry, self.services, self.recorder, self.stop)
 
-    def pool(self, phases: Sequence[str], size: int) -> SessionPool:
-        return SessionPool(self.campaign.system, self._env, phases, size)
+    def pool(self, phases: Sequence[str], size: int, *, as_one_user: bool = False) -> SessionPool:
+        env = replace(self._env, user=new_user(self._env.tag)) if as_one_user else self._env
+        return SessionPool(self.campaign.system, env, phases, size)
 
     async def hold(self, plan: FaultPlan, *, due: float, latest: float) -> bool:
         """Hold a fault. Cancelling the caller does not cut off the undo."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import itertools
 import tempfile
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from shaketable.system.templates import as_text, variable_name
 from shaketable.system.units import show_duration
 
 OPENING_LIMIT_S = 600.0
+_users = itertools.count(1)
 
 
 class Attachment(Protocol):
@@ -27,6 +29,10 @@ class Attachment(Protocol):
 def _takes_env(function: Callable[..., Any]) -> bool:
     """A class such as list would take it for something else."""
     return accepts(function, 1) and not (isinstance(function, type) and accepts(function, 0))
+
+
+def new_user(tag: str) -> str:
+    return f"{tag}-{next(_users)}"
 
 
 class Session:
@@ -80,12 +86,15 @@ class Session:
     def begin_here(self, system: Description) -> Any:
         """On its own thread. That is all of opening it, unless the session function is async."""
         if system.session:
-            arguments = [replace(self._env, workdir=self.workdir)] if _takes_env(system.session) else []
+            arguments = [self._own_env()] if _takes_env(system.session) else []
             self.value = system.session(*arguments)
             if inspect.isgenerator(self.value):
                 self._generator = self.value
                 self.value = next(self.value)
         return self.value
+
+    def _own_env(self) -> Env:
+        return replace(self._env, workdir=self.workdir, user=self._env.user or new_user(self._env.tag))
 
     def end_here(self) -> None:
         """On its own thread, for a plain session that is to begin again."""

@@ -10,6 +10,7 @@ import msgspec
 from shaketable.system.actions import Command, Probe, Wait
 from shaketable.system.faults import FaultKind
 from shaketable.system.operations import Operation
+from shaketable.system.robustness import RobustnessOptions
 from shaketable.system.system import Description
 from shaketable.system.templates import Template
 from shaketable.system.walks import WalkOptions
@@ -141,3 +142,4 @@ class Campaign:
     secrets: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     walk: WalkOptions = field(default_factory=WalkOptions)
+    robustness: RobustnessOptions = field(default_factory=RobustnessOptions)

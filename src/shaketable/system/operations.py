@@ -28,6 +28,8 @@ class Operation:
     phase: str | None = None
     role: str | None = None
     load: str | None = None
+    # A command may do anything with a value that it does not expect, so it must say that it can be given one.
+    allow_invalid: bool = False
 
     @property
     def can_refuse(self) -> bool:

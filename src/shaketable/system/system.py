@@ -40,6 +40,8 @@ class Env:
     workdir: Path
     tag: str
     hosts: Mapping[str, Any] = field(default_factory=dict)
+    # A name for the simulated user. Only the sessions of one race share it.
+    user: str = ""
 
 
 @dataclass
@@ -199,10 +201,13 @@ class System:
         refused: Iterable[int] = (),
         timeout: str | None = None,
         weight: float = 1,
+        allow_invalid: bool = False,
     ) -> OperationHandle:
         """Add an operation that is a fragment for `sh -e`. `refused` lists the exit statuses of a clean no."""
         probe = Probe(fragment(text, self._folder), _seconds("timeout", timeout, DEFAULT_TIMEOUT_S))
-        return self._add_script(name, probe, params, refused, weight)
+        handle = self._add_script(name, probe, params, refused, weight)
+        handle._operation.allow_invalid = allow_invalid
+        return handle
 
     def script(
         self,

@@ -1,15 +1,15 @@
 """A walk as described: how to choose steps, when to stop, and what another tool's model brings."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, Literal, Protocol
 
 from shaketable.system.operations import Check
+from shaketable.system.options import overlaid
 
 Strategy = Literal["coverage", "random", "given"]
 STRATEGIES: tuple[Strategy, ...] = ("coverage", "random", "given")
-MOST_STEPS = 10**8
 
 # The names of operations, in the order that a scenario or a predefined path gives them.
 Order = Callable[[Random], Iterator[str]]
@@ -31,8 +31,7 @@ class WalkOptions:
     weights: Mapping[str, float] = field(default_factory=dict)
 
     def over(self, other: "WalkOptions") -> "WalkOptions":
-        given = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not None}
-        return replace(other, **{**given, "weights": {**other.weights, **self.weights}})
+        return replace(overlaid(self, other), weights={**other.weights, **self.weights})
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any
 
 from shaketable.history.events import Found, RecordedStep
 from shaketable.maths.chance import tries_for
-from shaketable.methods.walk.recording import encode_move
 from shaketable.methods.walk.setup import Walk
 from shaketable.methods.walk.trial import Failure, Trial, run_steps
 from shaketable.planning.model import Model, Move
+from shaketable.planning.recording import encode_move
 from shaketable.planning.shrinking import Shrinker, Shrinking
 from shaketable.planning.states import label
 from shaketable.runner.driver import Hands, Script

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from shaketable.history.events import SessionStarted, Step
-from shaketable.methods.walk.recording import encode
 from shaketable.planning.model import Effect, Model, Move
+from shaketable.planning.recording import encode
 from shaketable.planning.states import show, swap_refs
 from shaketable.runner.answers import Answer
 from shaketable.runner.driver import Hands, Script

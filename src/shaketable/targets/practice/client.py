@@ -33,9 +33,9 @@ system = System("practice cloud", state=Account)
 
 
 class User:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, name: str | None = None) -> None:
         self._address = urlsplit(url).netloc
-        self.name = f"user-{uuid.uuid4().hex[:8]}"
+        self.name = name or f"user-{uuid.uuid4().hex[:8]}"
         self.token = ""
         self.server_id = "none"
         self.booted: list[str] = []
@@ -51,7 +51,11 @@ class User:
         return reply
 
     def act(self, server_id: str, action: str, **body: Any) -> str:
-        return str(self.call("POST", f"/servers/{quote(str(server_id), safe='')}/{action}", **body)["id"])
+        return str(
+            self.call("POST", f"/servers/{quote(str(server_id), safe='', errors='surrogatepass')}/{action}", **body)[
+                "id"
+            ]
+        )
 
     def status(self, server_id: str) -> str:
         return next((str(each["status"]) for each in self.call("GET", "/servers") if each["id"] == server_id), "GONE")
@@ -72,7 +76,7 @@ class User:
 
 @system.session
 def user(env: Env) -> Iterator[User]:
-    session = User(env.settings["url"])
+    session = User(env.settings["url"], env.user)
     session.known_errors_mb = _errors_mb(inventory(session))  # The books stay wrong, which is not this user's doing.
     yield session
     with suppress(Refused, OSError):
@@ -133,7 +137,7 @@ def list_servers(user: User) -> Any:
 
 
 @system.operation(
-    params={"name": Text(1, 64), "ram_mb": Integer(LEAST_RAM_MB, 1024)},
+    params={"name": Text(1, 64), "ram_mb": _RAM_MB},
     timeout="2s",
     phase="submission",
     role="user",

@@ -15,3 +15,7 @@ services:
   worker:
     start: ["{{python}}", -m, shaketable.targets.practice, worker, "{{workdir}}", "{{defects}}"]
     ready: {http: "{{url}}/health/worker"}
+robustness:
+  Sng-Ph: true
+  operations:
+    start: {skip: true} # It needs a stopped server, and no phase leaves one.

@@ -18,3 +18,6 @@ scenarios:
     faults: [{type: crash, service: worker, at: [1.2s], lasts: 500ms}]
     # A boot that was accepted must be done, however late.
     require: {requests: 100%}
+robustness:
+  strength: 1
+  Smt-Ph: [operational, deprovisioning]

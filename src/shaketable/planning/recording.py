@@ -1,5 +1,6 @@
 """A step's arguments as a history holds them, and back again for a replay."""
 
+import ast
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -51,11 +52,18 @@ def decode(model: Model, operation: Operation, recorded: Arguments, state: Any, 
     arguments: Arguments = {}
     for name, kind in operation.parameters.items():
         value = recorded[name]
-        if isinstance(kind, ParameterType) and not is_small(kind) and is_valid(kind, value):
-            arguments[name] = value
+        if isinstance(kind, ParameterType) and not is_small(kind) and is_valid(kind, plain := _literal(value)):
+            arguments[name] = plain
         else:
             arguments[name] = _find(name, value, model.values(operation, name, state, arguments), mask)
     return arguments
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, dict) and "python" in value:
+        with suppress(ValueError, SyntaxError, RecursionError, TypeError):
+            return ast.literal_eval(value["python"])
+    return list(map(_literal, value)) if isinstance(value, list) else value
 
 
 def _find(name: str, value: Any, offered: Sequence[Any], mask: Mask) -> Any:

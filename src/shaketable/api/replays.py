@@ -1,0 +1,91 @@
+"""`replay`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from shaketable.analysis.robustness import analyse_robustness
+from shaketable.analysis.walk import analyse_walk
+from shaketable.api.conducting import Task, run_folder, summary_of
+from shaketable.api.options import Described, PathLike, count, source_of
+from shaketable.api.robustness import cases_task
+from shaketable.api.walks import steps_task
+from shaketable.history.events import Explained, Found, Source
+from shaketable.history.folder import History
+from shaketable.maths.chance import tries_for
+from shaketable.methods.walk.replay import Steps
+from shaketable.system.errors import input_error
+from shaketable.system.system import System
+from shaketable.system.units import plural
+
+_USUAL_TIMES = 3
+_MOST_TIMES = 10_000
+
+
+def replay(
+    source: Described,
+    steps: Steps | None = None,
+    *,
+    finding: int | None = None,
+    times: int | None = None,
+    file: Described | None = None,
+    timeout: str | None = None,
+    scenario: str | None = None,
+    bind: PathLike | None = None,
+    out: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Repeat the findings of the run folder `source`. With `steps`, take those on the system `source` instead."""
+    if steps is None:
+        if not isinstance(source, str | os.PathLike):
+            raise input_error("replay() was given no steps.", "Give it a run folder, or a system and steps.")
+        return summary_of(replay_task(Path(source), finding, times, file, settings), None, out)
+    if not steps or not all(
+        isinstance(each, Sequence) and len(each) == 2 and isinstance(each[1], Mapping) for each in steps
+    ):
+        raise input_error("The steps have the wrong shape.", 'Give a list such as [("mount", {"slot": 1})].')
+    repeats = [(1, steps, count("times", times, _MOST_TIMES) or 1, None)]
+    return summary_of(steps_task(*source_of(source, settings, scenario, bind, timeout), repeats), None, out)
+
+
+def replay_task(
+    run: Path, finding: int | None, times: int | None, file: Described | None, settings: Mapping[str, Any] | None
+) -> Task:
+    history, times = History(run_folder(run)), count("times", times, _MOST_TIMES)
+    method = history.first_method()
+    if method not in ("walk", "robustness"):
+        remedy = f"Run it again with --seed {history.header().seed}."
+        raise input_error("A campaign's findings have no steps to replay.", remedy, file=run)
+    analysis = analyse_walk(history) if method == "walk" else analyse_robustness(history)
+    found: Sequence[Found | Explained] = analysis.found
+    if not found or (finding is not None and not 1 <= finding <= len(found)):
+        remedy = f"Choose from 1 to {len(found)}." if found else "There is nothing to replay."
+        raise input_error(f"It has {plural(len(found), 'finding')} to repeat.", remedy, file=run)
+    chosen = [
+        (number, each, times or max(_USUAL_TIMES, tries_for(each.reproduced, each.attempts, 0.01)))
+        for number, each in enumerate(found, start=1)
+        if finding in (None, number)
+    ]
+    source = _source_now(analysis.started.source, run, file, settings or {})
+    if method == "robustness":
+        return cases_task(*source, [(n, each, often) for n, each, often in chosen if isinstance(each, Explained)])
+    walks = [(n, each, often) for n, each, often in chosen if isinstance(each, Found)]
+    return steps_task(
+        *source, [(n, [(s.operation, s.arguments) for s in each.steps], often, each.kind) for n, each, often in walks]
+    )
+
+
+def _source_now(
+    source: Source, run: Path, file: Described | None, settings: Mapping[str, Any]
+) -> tuple[Source, System | None]:
+    source = structs.replace(source, settings={**source.settings, **settings})
+    if file is not None:
+        other, system = source_of(file, None)
+        return structs.replace(source, files=other.files), system
+    if not source.files or not (Path(source.files[0]).exists() or source.files == ["practice"]):
+        cause = f"The system's file {source.files[0]} is gone." if source.files else "Its System came from no file."
+        raise input_error(cause, "Say where it is with --file.", file=run)
+    return source, None

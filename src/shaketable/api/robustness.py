@@ -1,0 +1,54 @@
+"""`robustness`, and the replay of its findings."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from shaketable.api.conducting import Task, choose_seed, summary_of
+from shaketable.api.options import Described, PathLike, robustness_options, source_of
+from shaketable.history.events import Explained, Source
+from shaketable.methods.robustness.plan import bare_plan, make_plan
+from shaketable.methods.robustness.run import check_fit, replay_cases, run_robustness
+from shaketable.readers.sources import for_later, read_source
+from shaketable.system.options import overlaid
+from shaketable.system.robustness import RobustnessOptions
+from shaketable.system.system import System
+
+
+def robustness(
+    file: Described,
+    *,
+    mode: str | None = None,
+    budget: int | None = None,
+    strength: int | str | None = None,
+    only: Sequence[str] | None = None,
+    concurrency: int | None = None,
+    settle: str | None = None,
+    seed: int | None = None,
+    out: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Try bad input in every phase and under concurrency, and return the summary. `file` may also be a System.
+
+    Raises InputError if nothing was touched. A signal is passed on after clearing up and reporting.
+    """
+    options = robustness_options(
+        mode=mode, budget=budget, strength=strength, only=only, concurrency=concurrency, settle=settle
+    )
+    return summary_of(robustness_task(*source_of(file, settings), options, seed), seed, out)
+
+
+def robustness_task(source: Source, system: System | None, options: RobustnessOptions, seed: int | None) -> Task:
+    campaign = read_source(source, system)
+    seed = choose_seed(campaign, seed)
+    plan = make_plan(campaign.system, overlaid(options, campaign.robustness), seed)
+    work = partial(run_robustness, plan=plan, source=for_later(source, system))
+    return Task("robustness", campaign, work, seed=seed)
+
+
+def cases_task(source: Source, system: System | None, repeats: Sequence[tuple[int, Explained, int]]) -> Task:
+    campaign = read_source(source, system)
+    plan = bare_plan(campaign.system, campaign.robustness)
+    for number, finding, _ in repeats:
+        check_fit(plan, number, finding.factors)
+    return Task("replay", campaign, partial(replay_cases, plan=plan, source=for_later(source, system), repeats=repeats))

@@ -1,0 +1,1 @@
+"""Private. State-based robustness tests."""

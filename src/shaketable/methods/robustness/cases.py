@@ -1,0 +1,260 @@
+"""Runs one case, and judges it. Where the description cannot say what is right, any clean answer will do."""
+
+import asyncio
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, Literal
+
+from shaketable.history.events import CaseRan, Factors, Result
+from shaketable.methods.robustness.inputs import exceptional
+from shaketable.methods.robustness.levels import Level
+from shaketable.methods.robustness.plan import Plan
+from shaketable.methods.robustness.stage import Actor, Inconclusive, Infeasible, Stage, all_of
+from shaketable.methods.robustness.traffic import Span, Traffic, lanes_of, timed_call
+from shaketable.planning.arguments import NoValue, draw_arguments
+from shaketable.planning.model import Effect, ModelError, Move
+from shaketable.planning.states import clone, show
+from shaketable.runner.answers import Answer
+from shaketable.runner.runner import Runner
+from shaketable.system.actions import Function
+from shaketable.system.operations import Operation
+from shaketable.system.parameters import ABSENT, Odd
+from shaketable.system.templates import as_text
+
+_ROUNDS = 3
+_DRAWS = 30
+_EXIT_NOTICE_S = 0.05
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    # The operation that showed it, which under traffic may be another than the one that was tested.
+    operation: str
+    detail: str
+    cause: str = ""
+
+    @property
+    def signature(self) -> tuple[str, str, str]:
+        return self.kind, self.operation, self.cause
+
+
+@dataclass
+class Ran:
+    case: Factors
+    result: Literal["passed", "failed", "infeasible", "inconclusive"] = "passed"
+    failure: Failure | None = None
+    outcome: Result | None = None
+    detail: str | None = None
+    overlapped: int | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+class Cases:
+    def __init__(self, runner: Runner, plan: Plan) -> None:
+        self._runner, self._plan, self._system = runner, plan, plan.system
+        self._odd: dict[tuple[str, str], dict[str, Odd]] = {}
+        self._exits: list[str] = []
+        # Checks that fail even in a fresh session, and so can blame no case.
+        self.spoilt: set[str] = set()
+        runner.services.on_exit = lambda name, how: self._exits.append(f"the service '{name}' ended: {how}")
+
+    def _values(self, operation: Operation, name: str) -> dict[str, Odd]:
+        if (operation.name, name) not in self._odd:
+            self._odd[operation.name, name] = {each.label: each for each in exceptional(operation, name)}
+        return self._odd[operation.name, name]
+
+    def odd(self, case: Factors) -> dict[str, Odd]:
+        operation = self._system.operations[case.operation]
+        return {name: self._values(operation, name)[label] for name, label in case.inputs.items()}
+
+    def _at_limits(self, operation: Operation, arguments: dict[str, Any]) -> int:
+        """How many of these valid values happen to be boundary ones, which a system may refuse."""
+        return sum(
+            any(each.value == value for each in self._values(operation, name).values())
+            for name, value in arguments.items()
+        )
+
+    async def run(self, case: Factors, number: int | None = None) -> Ran:
+        ran, recorder = Ran(case), self._runner.recorder
+        try:
+            async with Stage(self._runner, self._plan.levels) as stage:
+                await self._perform(stage, ran)
+        except (Inconclusive, Infeasible) as why:
+            ran.result, ran.detail = "infeasible" if isinstance(why, Infeasible) else "inconclusive", str(why)
+        except ModelError as error:
+            ran.result, ran.detail = "inconclusive", str(error.as_bad_input())
+        if ran.result == "inconclusive" or (
+            ran.failure and ran.failure.kind in ("hung", "internal-error", "corrupted")
+        ):
+            await asyncio.sleep(_EXIT_NOTICE_S if self._runner.campaign.services else 0)
+            self._exits += filter(None, [None if self._exits else await self._runner.services.first_absent()])
+        if self._exits:
+            ran.failure, self._exits = Failure("down", case.operation, self._exits[0]), []
+            await self._runner.services.revive_dead()
+        if ran.failure:
+            ran.result, ran.detail = "failed", ran.failure.detail
+        kind, detail = ran.failure.kind if ran.failure else None, ran.detail and recorder.detail(ran.detail)
+        recorder.record(CaseRan(recorder.now(), number, case, ran.result, ran.outcome, kind, detail, ran.overlapped))
+        return ran
+
+    async def failing_checks(self) -> dict[str, Answer]:
+        """In a fresh session that does nothing else. Raises Inconclusive if none opens."""
+        async with Stage(self._runner, self._plan.levels) as stage:
+            (actor,) = await stage.actors(1, self._plan.levels.all[0])
+            return await self._checks(actor, with_state=True)
+
+    async def _perform(self, stage: Stage, ran: Ran) -> None:
+        case, levels = ran.case, self._plan.levels
+        operation, odd = self._system.operations[case.operation], self.odd(case)
+        home = levels.home(operation)
+        level = (case.state and levels.named(case.state)) or home
+        others = [] if case.race else lanes_of(self._system, case)
+        actors, *background = await all_of(
+            [
+                stage.actors(case.sessions if case.race else 1, level, case.failing),
+                *(stage.actors(1, levels.home(each)) for each in others),
+            ]
+        )
+        actor = actors[0]
+        chosen, effect = self._arguments(stage, actor, operation, case, odd)
+        ran.arguments = {name: await stage.look_up(actor, value, home) for name, value in actor.real(chosen).items()}
+        lanes = [(own[0].session, each) for own, each in zip(background, others, strict=True)]
+        async with Traffic(self._runner, lanes, case.seed) as traffic:
+            spans = [] if case.idle else await self._call(actors, operation, ran.arguments)
+        if spans:
+            ran.overlapped = sum(map(spans[0].overlaps, (*spans, *traffic.spans))) if case.sessions else None
+            ran.failure = self._judge(ran, actor, spans, level, effect)
+        ran.failure = ran.failure or _bystanders(traffic.spans)
+        await asyncio.sleep(self._plan.settle_s if case.settle_s is None else case.settle_s)
+        if ran.failure is None:
+            ran.failure = await self._corruption(actor, case)
+
+    def _arguments(
+        self, stage: Stage, actor: Actor, operation: Operation, case: Factors, odd: dict[str, Odd]
+    ) -> tuple[dict[str, Any], Effect | None]:
+        """Valid values are drawn until they are clear of the limits and the model allows them, if that can be."""
+        random, has_model = Random(case.seed), self._plan.levels.model is not None
+        drawn = []
+        for number in range(_DRAWS):
+            try:
+                valid = draw_arguments(operation, (lambda: actor.state) if has_model else self._system.state, random)
+            except NoValue as why:
+                raise Infeasible(str(why)) from None
+            effect = stage.predict(actor, Move(operation, valid), actor.result) if has_model else None
+            flaws = (has_model and effect is None, bool(effect and effect.refusal), self._at_limits(operation, valid))
+            drawn.append((flaws, number, valid, effect))
+            if not any(flaws):
+                break
+        _, _, valid, effect = min(drawn)
+        if has_model and effect is None:
+            raise Infeasible("the model says not to try it there")
+        arguments = {**valid, **{name: clone(each.value) for name, each in odd.items()}}
+        if has_model and odd:
+            effect = self._effect_of_odd(stage, actor, Move(operation, arguments), odd)
+        return arguments, effect
+
+    def _effect_of_odd(self, stage: Stage, actor: Actor, move: Move, odd: dict[str, Odd]) -> Effect | None:
+        """None where the model cannot say. It is written for valid values, so it may raise at others."""
+        if any(each.invalid or each.value is None or each.value is ABSENT for each in odd.values()):
+            return None
+        try:
+            effect = stage.predict(actor, move, actor.result)
+        except ModelError:
+            return None
+        if effect is None:
+            raise Infeasible("the model says not to try those values")
+        return effect
+
+    async def _call(self, actors: list[Actor], operation: Operation, arguments: dict[str, Any]) -> list[Span]:
+        """In a race, each session makes the very same call at once, and again, since a limit may lie further on."""
+        if isinstance(operation.probe.action, Function):
+            arguments = {name: value for name, value in arguments.items() if value is not ABSENT}
+        spans: list[Span] = []
+        for _ in range(_ROUNDS if len(actors) > 1 else 1):
+            spans += await asyncio.gather(
+                *(timed_call(self._runner, each.session, operation, arguments) for each in actors)
+            )
+            if any(span.answer and span.answer.spoils_session for span in spans):
+                break
+        return spans
+
+    def _judge(self, ran: Ran, actor: Actor, spans: list[Span], level: Level, effect: Effect | None) -> Failure | None:
+        case, answers = ran.case, [span.answer for span in spans if span.answer]
+        name, operation, answer = case.operation, self._system.operations[case.operation], answers[0]
+        ran.outcome = answer.outcome
+        if answer.unsent or answer.outcome == "dropped":
+            raise (Infeasible if answer.unsent else Inconclusive)(answer.detail)
+        was_accepted = answer.ok or answer.cause == "never done"
+        if was_accepted and (invalid := [key for key, each in self.odd(case).items() if each.invalid]):
+            return Failure("invalid-accepted", name, f"it took {_shown(ran.arguments, invalid)}")
+        belongs = not case.state or (operation.phase is None and level.phase is not None and not level.abnormal)
+        is_allowed = not effect.refusal if effect and operation.model else belongs
+        is_due = is_allowed and not case.inputs and not self._at_limits(operation, ran.arguments)
+        # A call that need not be taken may also be taken and then come to nothing.
+        if unclean := [each for each in answers if _is_unclean(each) and (is_due or each.cause != "never done")]:
+            return _failure_of(name, unclean[0])
+        accepted = [each for each in answers if each.ok]
+        if is_due and not accepted:
+            return Failure("valid-refused", name, answer.detail or "")
+        if effect and effect.refusal and accepted:
+            return Failure("invalid-accepted", name, "the model says that it must be refused in this state", "state")
+        if self._plan.levels.model and accepted:
+            return self._follow_model(actor, name, accepted[0], None if case.race else effect)
+        return None
+
+    def _follow_model(self, actor: Actor, name: str, answer: Answer, effect: Effect | None) -> Failure | None:
+        actor.is_modelled = effect is not None
+        if effect is None:
+            return None
+        is_text = answer.status is not None
+        actor.result.value = got = answer.reply.strip() if is_text else answer.reply
+        actor.state, actor.refs[actor.result] = effect.after, actor.result
+        expected = actor.real(effect.expected)
+        if effect.expected is None or (as_text(expected) if is_text else expected) == got:
+            return None
+        return Failure("wrong-answer", name, f"it returned {show(got)}, and the model says {show(expected)}")
+
+    async def _corruption(self, actor: Actor, case: Factors) -> Failure | None:
+        failed = await self._checks(actor, with_state=actor.is_modelled)
+        self.spoilt &= failed.keys() | {check.name for check in self._system.checks.values() if check.takes_state}
+        for name, answer in failed.items():
+            if name not in self.spoilt:
+                return Failure("corrupted", case.operation, f"the check '{name}' failed: {answer.detail}", name)
+        return None
+
+    async def _checks(self, actor: Actor, *, with_state: bool) -> dict[str, Answer]:
+        failed = {}
+        for check in self._system.checks.values():
+            if not check.takes_state or (with_state and self._plan.levels.model):
+                extra = [actor.state] if check.takes_state else []
+                if not (answer := await self._runner.caller.call(check.probe, session=actor.session, extra=extra)).ok:
+                    failed[check.name] = answer
+        return failed
+
+
+def _shown(arguments: dict[str, Any], names: list[str]) -> str:
+    return ", ".join(f"{name}={show(arguments[name])}" for name in names)
+
+
+def _is_unclean(answer: Answer) -> bool:
+    return answer.outcome in ("failed", "unknown") and not answer.unsent
+
+
+def _failure_of(operation: str, answer: Answer) -> Failure:
+    detail = answer.detail or ""
+    if answer.cause == "never done":
+        return Failure("stuck", operation, detail)
+    kind = "hung" if detail.startswith("no answer in") else "internal-error"
+    return Failure(
+        "wrong-answer" if detail.startswith("wrong answer") else kind,
+        operation,
+        detail,
+        str(answer.cause or answer.status or ""),
+    )
+
+
+def _bystanders(spans: list[Span]) -> Failure | None:
+    return next(
+        (_failure_of(span.operation, span.answer) for span in spans if span.answer and _is_unclean(span.answer)), None
+    )

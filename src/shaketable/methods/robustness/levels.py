@@ -1,0 +1,69 @@
+"""State modelling: the levels of the phase factor, from a system's phases or else from its model."""
+
+from dataclasses import dataclass
+
+from shaketable.planning.atlas import Atlas, Node
+from shaketable.planning.model import Model, ModelError
+from shaketable.system.operations import Operation
+from shaketable.system.system import Description
+
+_MODEL_CALLS = 20_000
+_MOST_STATES = 30
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str
+    # The phase that the call is made in, and those before it.
+    phase: str | None = None
+    before: tuple[str, ...] = ()
+    # One of those before it ends badly.
+    abnormal: bool = False
+    node: Node | None = None
+
+    def is_among(self, names: tuple[str, ...] | None) -> bool:
+        return any(name.lower() in (self.name.lower(), (self.phase or "").lower()) for name in names or ())
+
+
+class Levels:
+    def __init__(self, system: Description) -> None:
+        self.model: Model | None = None
+        self.is_cut_off = False
+        self._homes: dict[str, Level] = {}
+        phases = tuple(system.phases)
+        self.all = [Level(phases[0], phases[0])] if phases else []
+        for at, phase in enumerate(phases[1:], start=1):
+            self.all += [Level(f"{phase}-{end}", phase, phases[:at], end == "INVALID") for end in ("VALID", "INVALID")]
+        if not phases and system.state:
+            self._from_model(system)
+        self.all = self.all or [Level("start")]
+
+    def home(self, operation: Operation) -> Level:
+        """Where the operation belongs: its phase, or the nearest state that enables it."""
+        own = (level for level in self.all if level.phase == operation.phase and not level.abnormal)
+        return self._homes.get(operation.name) or next(own, self.all[0])
+
+    def named(self, name: str) -> Level | None:
+        return next((level for level in self.all if level.name == name), None)
+
+    def _from_model(self, system: Description) -> None:
+        self.model = Model(system, dict.fromkeys(system.operations, 1), refusals=False)
+        try:
+            atlas = Atlas(self.model)
+        except ModelError as error:
+            raise error.as_bad_input() from None
+        atlas.explore(_MODEL_CALLS)
+        nodes = sorted((node for node in atlas.nodes.values() if node.edges is not None), key=lambda node: node.depth)
+        nearest: dict[int | None, Node] = {}
+        homes: dict[str, Node] = {}
+        for node in nodes:
+            nearest.setdefault(node.place, node)
+            for edge in node.edges or ():
+                homes.setdefault(edge.move.operation.name, node)
+        self.is_cut_off = len(nearest) > _MOST_STATES or not atlas.is_measurable
+        levels: dict[Node, Level] = {}
+        for node in dict.fromkeys([*list(nearest.values())[:_MOST_STATES], *homes.values()]):
+            name = ", ".join(atlas.label(node.place or 0).splitlines())[:200]
+            is_taken = any(level.name == name for level in levels.values())
+            levels[node] = Level(f"{name} ({len(levels)})" if is_taken else name, node=node)
+        self.all, self._homes = list(levels.values()), {name: levels[node] for name, node in homes.items()}

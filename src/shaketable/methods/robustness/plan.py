@@ -1,0 +1,158 @@
+"""The plan of robustness tests for a system, within its budget. Nothing is touched."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from shaketable.history.events import Factors, PlannedOperation
+from shaketable.maths.covering.arrays import TooLarge
+from shaketable.methods.robustness.levels import Levels
+from shaketable.methods.robustness.space import Space, state_count
+from shaketable.planning.arrivals import lane_random
+from shaketable.system.actions import Command
+from shaketable.system.errors import input_error
+from shaketable.system.operations import Operation
+from shaketable.system.options import overlaid
+from shaketable.system.robustness import ALL, Constraints, Mode, RobustnessOptions
+from shaketable.system.system import Description
+from shaketable.system.units import plural
+
+MOST_FRAMES = 100_000
+_USUAL_CONCURRENCY = 6
+_USUAL_STRENGTH = 2
+_USUAL_SETTLE_S = 0.01
+
+
+@dataclass
+class Plan:
+    system: Description
+    levels: Levels
+    mode: Mode
+    high: int
+    settle_s: float
+    spaces: dict[str, Space] = field(default_factory=dict)
+    frames: dict[str, list[Factors]] = field(default_factory=dict)
+    gave_up: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def states(self) -> int:
+        return state_count(self.levels, self.mode)
+
+    @property
+    def operations(self) -> dict[str, PlannedOperation]:
+        return {
+            name: PlannedOperation(
+                s.size, s.constrained, len(self.frames[name]), s.limits.names, s.limits.strength or None
+            )
+            for name, s in self.spaces.items()
+        }
+
+    def in_order(self) -> list[Factors]:
+        """The plainest first, so that a failure is met with the fewest factors, and seldom needs reducing."""
+        frames = itertools.chain.from_iterable(self.frames.values())
+        return sorted(frames, key=lambda each: (each.sessions > 0) * 1.5 + bool(each.state) + len(each.inputs) * 0.9)
+
+
+def bare_plan(system: Description, options: RobustnessOptions) -> Plan:
+    if system.chart or system.is_suite or not system.operations:
+        raise input_error(
+            "It has no operation for robustness tests.", "Describe some in Python or in a campaign.", file=system.file
+        )
+    settle_s = _USUAL_SETTLE_S if options.settle_s is None else options.settle_s
+    return Plan(system, Levels(system), options.mode or "state", options.concurrency or _USUAL_CONCURRENCY, settle_s)
+
+
+def make_plan(system: Description, options: RobustnessOptions, seed: int) -> Plan:
+    plan = bare_plan(system, options)
+    limits = _limits(system, options)
+    reductions = iter(_REDUCTIONS.items())
+    size = _fill(plan, limits, seed)
+    while options.budget is not None and size > options.budget and (reduction := next(reductions, None)):
+        what, apply = reduction
+        limits = {name: apply(plan, system.operations[name], each) for name, each in limits.items()}
+        before, size = size, _fill(plan, limits, seed)
+        plan.gave_up += [f"{what} ({before:,} frames to {size:,})"] if size != before else []
+    if size > MOST_FRAMES:
+        cause = f"The plan has {size:,} frames, and the limit is {MOST_FRAMES:,}."
+        raise input_error(cause, "Lower the strength, add constraints, or give --budget.", file=system.file)
+    if options.budget is not None and size > options.budget:
+        _cut(plan, options.budget)
+        plan.gave_up.append(
+            f"the last frames of each operation, exceptional values among them ({size:,} frames to {options.budget:,})"
+        )
+    plan.warnings = _warnings(plan)
+    return plan
+
+
+def _limits(system: Description, options: RobustnessOptions) -> dict[str, Constraints]:
+    common = overlaid(options.common or Constraints(), Constraints(strength=_USUAL_STRENGTH))
+    chosen = [name for pattern in options.only for name in system.matching(pattern)] if options.only else None
+    limits = {}
+    for name in system.operations:
+        own = overlaid((options.operations or {}).get(name, Constraints()), common)
+        if name in chosen if chosen else not own.skip:
+            limits[name] = overlaid(Constraints(strength=options.strength), own)
+    if not limits:
+        raise input_error("Every operation is skipped.", "Leave one in.", file=system.file)
+    return limits
+
+
+def _fill(plan: Plan, limits: dict[str, Constraints], seed: int) -> int:
+    """The number of frames. Past the limit they are only counted."""
+    plan.spaces = {
+        name: Space(plan.system, plan.system.operations[name], plan.levels, each, plan.mode, plan.high)
+        for name, each in limits.items()
+    }
+    whole = sum(space.constrained for space in plan.spaces.values() if space.limits.strength == ALL)
+    if whole > MOST_FRAMES:
+        return whole
+    for name, space in plan.spaces.items():
+        try:
+            plan.frames[name] = space.frames(space.limits.strength or ALL, lane_random(seed, "frames", name))
+        except TooLarge as error:
+            raise input_error(f"At this strength, '{name}' has {error}.", "Lower it.", file=plan.system.file) from None
+    return sum(map(len, plan.frames.values()))
+
+
+def _cut(plan: Plan, budget: int) -> None:
+    if budget < len(plan.frames):
+        cause = f"A budget of {budget:,} does not give each of the {plural(len(plan.frames), 'operation')} a frame."
+        raise input_error(cause, "Raise it, or choose operations with --only.")
+    in_turn = (frame for group in itertools.zip_longest(*plan.frames.values()) for frame in group if frame)
+    kept = list(itertools.islice(in_turn, budget))
+    plan.frames = {name: [frame for frame in kept if frame.operation == name] for name in plan.frames}
+
+
+def _warnings(plan: Plan) -> list[str]:
+    warnings = [
+        f"The command '{name}' gets no invalid value. If that would be safe, give it `allow_invalid`."
+        for name, space in plan.spaces.items()
+        if isinstance(space.operation.probe.action, Command) and space.odd and not space.operation.allow_invalid
+    ]
+    if plan.mode != "input" and not any(each.role or each.load for each in plan.system.operations.values()):
+        warnings.append("No operation has a `role` or a `load`, so there are races but no background traffic.")
+    if plan.mode == "state" and plan.levels.is_cut_off:
+        warnings.append(
+            f"Only the {plural(len(plan.levels.all), 'state')} nearest the start are used. An abstraction chooses them."
+        )
+    return warnings
+
+
+def _far_phases(plan: Plan, operation: Operation, limits: Constraints) -> Constraints:
+    phases = list(plan.system.phases)
+    own = phases.index(operation.phase) if operation.phase in phases else None
+    far = [phase for at, phase in enumerate(phases) if own is not None and abs(at - own) > 1]
+    return replace(limits, semantic=(*(limits.semantic or ()), *far))
+
+
+_REDUCTIONS: dict[str, Callable[[Plan, Operation, Constraints], Constraints]] = {
+    "every strength above 2": lambda _, __, each: replace(each, strength=min(each.strength or 2, 2)),
+    "Str: light traffic and low concurrency": lambda _, __, each: replace(each, stress=True),
+    "Cnc: traffic from only one kind of user, or none": lambda _, __, each: replace(each, concurrency=True),
+    "Smt-Ph: phases that are not next to an operation's own": _far_phases,
+    "Sng-Ph: all but one frame in each other phase": lambda _, __, each: replace(each, single=True),
+    "pairs of factors, for strength 1": lambda _, __, each: replace(each, strength=1),
+    "Str-Ph: other phases after a normal sequence": lambda _, __, each: replace(each, stress_phase=True),
+    "Cpt-Ph: every phase but one chosen by chance": lambda _, __, each: replace(each, complete=True),
+}

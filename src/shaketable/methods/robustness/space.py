@@ -1,0 +1,178 @@
+"""One operation's test space: its factors after the constraints, their count, and the frames that are run."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import Any
+
+from msgspec import structs
+
+from shaketable.history.events import Factors
+from shaketable.maths.covering.arrays import cover, sets_of
+from shaketable.maths.covering.solver import Constraint
+from shaketable.methods.robustness.inputs import exceptional
+from shaketable.methods.robustness.levels import Level, Levels
+from shaketable.system.operations import Operation
+from shaketable.system.parameters import Odd
+from shaketable.system.robustness import ALL, Constraints, Mode
+from shaketable.system.system import Description
+
+_CLASSES = 3
+_CONCURRENCY_STATES = 3 * 3 * 2
+_EFFORT = 0.002
+
+
+def state_count(levels: Levels, mode: Mode) -> int:
+    return 1 if mode == "input" else _CONCURRENCY_STATES * (len(levels.all) if mode == "state" else 1)
+
+
+def low_level(high: int) -> int:
+    return max(1, round(0.3 * high))
+
+
+def traffic(system: Description, role: str, load: str | None) -> list[Operation]:
+    """An operation that has a load and no role is a user's, and one with a role and no load is light."""
+    offered = (each for each in system.operations.values() if each.role or each.load)
+    return [each for each in offered if (each.role or "user", each.load or "low") == (role, load)]
+
+
+class Space:
+    def __init__(
+        self, system: Description, operation: Operation, levels: Levels, limits: Constraints, mode: Mode, high: int
+    ) -> None:
+        self.operation, self.limits, self._mode, self._high = operation, limits, mode, high
+        self.size = _CLASSES ** len(operation.parameters) * state_count(levels, mode)
+        self._home = levels.home(operation)
+        self.odd = {
+            name: [] if name in (limits.valid_only or ()) else exceptional(operation, name)
+            for name in operation.parameters
+        }
+        # A class is the list of its values. The valid class has none.
+        self._classes = {name: self._classes_of(name) for name in self.odd}
+        self._loads: list[list[Any]] = [[None], [None], [0]]
+        if mode != "input":
+            self._loads[:2] = [self._weights(system, role) for role in ("admin", "user")]
+            if self._loads[:2] != [[None], [None]]:
+                self._loads[2] = [high] if limits.stress else sorted({low_level(high), high})
+        kept = [level for level in levels.all if self._is_kept(level)] if mode == "state" else []
+        self._levels = kept or [self._home]
+        self._singles = [level for level in self._levels if self._is_single(level)]
+        self._crossed = [level for level in self._levels if level not in self._singles] or [self._home]
+
+    def _classes_of(self, name: str) -> list[list[Odd]]:
+        odd = [found for kind in (False, True) if (found := [each for each in self.odd[name] if each.invalid is kind])]
+        return odd if odd and name in (self.limits.never_valid or ()) else [[], *odd]
+
+    def _weights(self, system: Description, role: str) -> list[str | None]:
+        """A constraint never takes away the only traffic that there is."""
+        loads: list[str | None] = [load for load in ("low", "high") if traffic(system, role, load)]
+        loads = loads[-1:] if self.limits.stress else loads
+        return loads if loads and self.limits.concurrency else [None, *loads]
+
+    def _is_kept(self, level: Level) -> bool:
+        limits = self.limits
+        is_normal = level.phase is not None and not level.abnormal
+        return not (
+            level.is_among(limits.unfeasible) or level.is_among(limits.semantic) or (limits.stress_phase and is_normal)
+        )
+
+    def _is_single(self, level: Level) -> bool:
+        single = self.limits.single
+        return level != self._home if single is True else bool(single) and level.is_among(single or ())
+
+    @property
+    def _inputs(self) -> int:
+        """The frame of valid values alone is left out, unless it is the only one."""
+        classes = self._classes.values()
+        return max(1, math.prod(map(len, classes)) - all([] in each for each in classes))
+
+    @property
+    def constrained(self) -> int:
+        crossing = self._inputs * math.prod(map(len, self._loads))
+        return crossing if self.limits.complete else crossing * len(self._crossed) + len(self._singles)
+
+    def frames(self, strength: int, random: Random) -> list[Factors]:
+        """In the order of their worth. With no array, it is the paper's method and nothing more."""
+        turns = _Turns(random)
+        if strength == ALL:
+            rows = (
+                row for row in itertools.product(*map(range, self._sizes)) if self._is_exceptional(row) is not False
+            )
+            singles = [self._frame(turns, level=level) for level in self._singles if not self.limits.complete]
+            return [*(self._of_row(row, turns) for row in rows), *singles]
+        sizes = self._sizes
+        columns = [column for column, size in enumerate(sizes) if size > 1]
+        exceptional_only = Constraint(tuple(range(len(self._classes))), self._is_exceptional)
+        array = cover(sizes, sets_of(sizes, columns, strength), [exceptional_only], effort=_EFFORT)
+        apart = [list(self._alone(turns, name)) for name in self.odd] + [
+            list(self._states(turns)),
+            list(self._busy(turns)),
+        ]
+        mixed = (frame for group in itertools.zip_longest(*apart) for frame in group if frame)
+        frames = [self._frame(turns), *mixed, *(self._of_row(row, turns) for row in array)]
+        return list({repr(structs.replace(frame, seed=0)): frame for frame in frames}.values())
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [
+            *map(len, self._classes.values()),
+            *map(len, self._loads),
+            1 if self.limits.complete else len(self._crossed),
+        ]
+
+    def _is_exceptional(self, row: Sequence[int | None]) -> bool | None:
+        cells = [(classes, at) for classes, at in zip(self._classes.values(), row, strict=False) if classes != [[]]]
+        if not cells or any(at is not None and classes[at] for classes, at in cells):
+            return True
+        return None if any(at is None for _, at in cells) else False
+
+    def _of_row(self, row: Sequence[int], turns: "_Turns") -> Factors:
+        inputs = {
+            name: turns.next((name, at), classes[at]).label
+            for (name, classes), at in zip(self._classes.items(), row, strict=False)
+            if classes[at]
+        }
+        admin, user, sessions = (levels[at] for levels, at in zip(self._loads, row[-4:], strict=False))
+        level = turns.random.choice(self._levels) if self.limits.complete else self._crossed[row[-1]]
+        return self._frame(
+            turns, level, inputs=inputs, admin=admin, user=user, sessions=sessions if admin or user else 0
+        )
+
+    def _frame(self, turns: "_Turns", level: Level | None = None, failing: str | None = None, **rest: Any) -> Factors:
+        if level and level.abnormal:
+            failing = failing or turns.next(level.name, level.before[::-1])
+        state = level.name if level and level != self._home else None
+        return Factors(self.operation.name, turns.random.getrandbits(32), state=state, failing=failing, **rest)
+
+    def _alone(self, turns: "_Turns", name: str) -> Iterator[Factors]:
+        """Each exceptional value among valid ones, so that none masks another."""
+        invalid_first = sorted(self.odd[name], key=lambda each: not each.invalid)
+        return (self._frame(turns, inputs={name: each.label}) for each in invalid_first)
+
+    def _states(self, turns: "_Turns") -> Iterator[Factors]:
+        """Valid values in each state, where no input masks it. In its own phase, each earlier one fails in turn."""
+        for level in (
+            () if self.limits.complete else sorted(self._levels, key=lambda each: each.phase != self._home.phase)
+        ):
+            is_own = level.abnormal and level.phase == self._home.phase
+            for failing in level.before[::-1] if is_own else [None]:
+                yield self._frame(turns, level, failing)
+
+    def _busy(self, turns: "_Turns") -> Iterator[Factors]:
+        if self._mode != "input" and self.limits.races is not False and self._high > 1:
+            yield self._frame(turns, sessions=self._high, race=True)
+        admin, user, sessions = (levels[-1] for levels in self._loads)
+        if sessions:
+            yield self._frame(turns, admin=admin, user=user, sessions=sessions)
+
+
+class _Turns:
+    """The values of a class take turns."""
+
+    def __init__(self, random: Random) -> None:
+        self.random = random
+        self._cycles: dict[object, Iterator[Any]] = {}
+
+    def next(self, key: object, values: Sequence[Any]) -> Any:
+        return next(self._cycles.setdefault(key, itertools.cycle(values)))

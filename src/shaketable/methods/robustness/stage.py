@@ -1,0 +1,174 @@
+"""The sessions of one case: opened fresh, driven to their state, and closed before the next case."""
+
+import asyncio
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from shaketable.methods.robustness.levels import Level, Levels
+from shaketable.planning.atlas import Node
+from shaketable.planning.model import Effect, Move
+from shaketable.planning.states import swap_refs
+from shaketable.runner.answers import explain
+from shaketable.runner.operations import Attempt
+from shaketable.runner.pool import SessionPool
+from shaketable.runner.runner import Runner
+from shaketable.runner.sessions import OPENING_LIMIT_S, Session
+from shaketable.runner.threads import Returned
+from shaketable.system.errors import Refused
+from shaketable.system.model import Ref
+from shaketable.system.parameters import OtherId, Resource
+
+_HURRIED_CLEAN_UP_S = 10.0
+
+
+class Inconclusive(Exception):
+    """The case could not be set up."""
+
+
+class Infeasible(Exception):
+    """The frame cannot be made: there is no such id in that phase, say, or the model says not to try."""
+
+
+@dataclass
+class Actor:
+    """A session, and where its model stands."""
+
+    session: Session
+    state: Any = None
+    refs: dict[Ref, Ref] = field(default_factory=dict)
+    # Stands for the reply to the call that is tested.
+    result: Ref = field(default_factory=lambda: Ref(10**9))
+    # False once a call has done what the model cannot follow.
+    is_modelled: bool = True
+
+    def real(self, value: Any) -> Any:
+        return swap_refs(value, lambda ref: getattr(self.refs.get(ref), "value", None))
+
+
+class Stage:
+    def __init__(self, runner: Runner, levels: Levels) -> None:
+        self._runner, self._levels = runner, levels
+        self._pools: list[SessionPool] = []
+
+    async def __aenter__(self) -> "Stage":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.shield(asyncio.gather(*map(self._close, self._pools)))
+
+    async def _close(self, pool: SessionPool) -> None:
+        await (pool.close(_HURRIED_CLEAN_UP_S) if self._runner.stop.requested else pool.close())
+        if pool.clean_up_error:
+            message = f"A session's clean-up failed, so it may have left something behind: {pool.clean_up_error}"
+            self._runner.recorder.remark("doubt", "clean-up", message)
+
+    async def actors(self, count: int, level: Level, failing: str | None = None) -> list[Actor]:
+        """Several are one user."""
+        self._pools.append(pool := self._runner.pool((), count, as_one_user=count > 1))
+        if problem := await pool.fill():
+            raise Inconclusive(problem)
+        actors = [Actor(session) for session in pool.idle()]
+        await all_of([self._drive(actor, level, failing) for actor in actors])
+        return actors
+
+    async def _run(self, actor: Actor, function: Any, **keywords: Any) -> Returned:
+        try:
+            return await asyncio.wait_for(
+                actor.session.worker.run(function, actor.session.value, **keywords), OPENING_LIMIT_S
+            )
+        except TimeoutError as error:
+            return Returned(error=error)
+
+    async def _drive(self, actor: Actor, level: Level, failing: str | None) -> None:
+        has_failed = False
+        for phase in level.before:
+            error = (await self._run(actor, self._runner.campaign.system.phases[phase], succeed=phase != failing)).error
+            if error and not (has_failed and isinstance(error, Refused)):
+                wanted = (
+                    "end badly"
+                    if phase == failing
+                    else f"run after '{failing}' had failed"
+                    if has_failed
+                    else "succeed"
+                )
+                raise Inconclusive(f"the phase '{phase}' could not {wanted}: {explain(error)}")
+            has_failed |= phase == failing
+        if level.node and self._levels.model:
+            actor.state = self._levels.model.initial()
+            for node, move in _way_to(level.node):
+                await self._follow(actor, node, move)
+
+    async def _follow(self, actor: Actor, node: Node, move: Move) -> None:
+        result = Ref(max((ref.step for ref in node.refs), default=0) + 1)
+        effect = self.predict(actor, move, result)
+        answer = await self._runner.operator.call_in(
+            actor.session, Attempt(move.operation, 0, 0.0, actor.real(move.arguments))
+        )
+        if effect is None or not answer.ok:
+            raise Inconclusive(f"on the way to its state, {move} was not ok: {answer.detail}")
+        result.value, actor.refs[result], actor.state = answer.reply, result, effect.after
+
+    def predict(self, actor: Actor, move: Move, result: Ref) -> Effect | None:
+        assert self._levels.model
+        arguments = swap_refs(move.arguments, lambda ref: actor.refs.get(ref, ref))
+        return self._levels.model.effect(move.operation, arguments, actor.state, result)
+
+    async def look_up(self, actor: Actor, value: Any, home: Level) -> Any:
+        """The real id for a Resource, or for an id that is not the session's own."""
+        if isinstance(value, Resource):
+            return await self._find(actor, value.find)
+        if not isinstance(value, OtherId):
+            return value
+        resource = value.resource
+        if value.whose == "deleted" and resource.deleted:
+            return await self._find(actor, resource.deleted)
+        own = (await self._run(actor, resource.find)).value
+        if value.whose == "unknown":
+            return _unknown(
+                own if own is not None else await self._find((await self.actors(1, home))[0], resource.find)
+            )
+        (other,) = await self.actors(1, home)
+        found = await self._find(other, resource.find)
+        if value.whose == "deleted":  # Its owner's remaining phases, and then its clean-up, take it away.
+            phases = self._runner.campaign.system.phases
+            for phase in [name for name in phases if name not in home.before]:
+                await self._run(other, phases[phase], succeed=True)
+            await self._close(self._pools.pop())
+        if found == own:
+            raise Infeasible("every session has the same id")
+        return found
+
+    async def _find(self, actor: Actor, function: Any) -> Any:
+        found, error = await self._run(actor, function)
+        if error or found is None:
+            raise Infeasible(f"the session has no such id{f': {explain(error)}' if error else ''}")
+        return found
+
+
+async def all_of(work: list[Any]) -> list[Any]:
+    """Waits for all before it raises, so that no session is closed while it is being driven."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return list(results)
+
+
+def _way_to(node: Node) -> list[tuple[Node, Move]]:
+    steps = []
+    while node.came_from:
+        steps.append(node.came_from)
+        node = node.came_from[0]
+    return steps[::-1]
+
+
+def _unknown(own: Any) -> Any:
+    """Of the same form, and far from it: a neighbouring number may well be another's, or a real user's."""
+    if isinstance(own, int):
+        return own + 1_999_999_999 if own < 10**8 else own + 10**15
+    if not isinstance(own, str):
+        raise Infeasible("only an id that is text or a number has an unknown twin")
+    if len(re.findall(r"[0-9a-f]", own)) >= 12:
+        return own[:4] + re.sub(r"[0-9a-f]", lambda digit: f"{(int(digit[0], 16) + 7) % 10}", own[4:])
+    return f"{own}987654321"

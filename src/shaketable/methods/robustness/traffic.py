@@ -1,0 +1,123 @@
+"""Background sessions that keep the system busy, and the evidence that they overlapped a call."""
+
+import asyncio
+import inspect
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any
+
+from shaketable.history.events import Calibrated, Factors
+from shaketable.methods.robustness.space import traffic
+from shaketable.planning.arguments import NoValue, draw_arguments
+from shaketable.runner.answers import Answer
+from shaketable.runner.operations import Attempt
+from shaketable.runner.runner import Runner
+from shaketable.runner.sessions import Session
+from shaketable.system.actions import Function
+from shaketable.system.operations import Operation
+from shaketable.system.system import Description
+
+_MOST_CALLS = 2000
+_TRIAL_S = 0.4
+
+
+@dataclass
+class Span:
+    """A Python call is timed inside its own thread, so that waiting for its turn does not count as overlap."""
+
+    operation: str
+    start: float
+    end: float = float("inf")
+    answer: Answer | None = None
+
+    def overlaps(self, other: "Span") -> bool:
+        return self is not other and self.start < other.end and other.start < self.end
+
+
+async def timed_call(runner: Runner, session: Session, operation: Operation, arguments: Mapping[str, Any]) -> Span:
+    span, action = Span(operation.name, time.monotonic()), operation.probe.action
+    if isinstance(action, Function) and not inspect.iscoroutinefunction(action.call):
+        operation = replace(
+            operation, probe=replace(operation.probe, action=replace(action, call=_timing(action.call, span)))
+        )
+    attempt = Attempt(operation, 0, 0.0, arguments)
+    span.answer = answer = await runner.operator.call_in(session, attempt)
+    if attempt.accepted is not None and not answer.ok:
+        span.answer = Answer(answer.outcome, answer.detail, answer.status, cause="never done", spoils_session=True)
+    if span.end == float("inf") or attempt.accepted is not None:
+        span.end = time.monotonic()
+    return span
+
+
+def _timing(function: Callable[..., Any], span: Span) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        span.start = time.monotonic()
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            span.end = time.monotonic()
+
+    return call
+
+
+def lanes_of(system: Description, case: Factors) -> list[Operation]:
+    """An operation for each background session. Users and administrators take turns."""
+    kinds = [found for found in (traffic(system, "user", case.user), traffic(system, "admin", case.admin)) if found]
+    return [
+        kinds[n % len(kinds)][(n // len(kinds) + case.seed) % len(kinds[n % len(kinds)])]
+        for n in range(case.sessions)
+        if kinds
+    ]
+
+
+class Traffic:
+    """Each session calls its operation again and again, from entering this until leaving it."""
+
+    def __init__(self, runner: Runner, lanes: Sequence[tuple[Session, Operation]], seed: int) -> None:
+        self._runner, self._lanes, self._seed = runner, lanes, seed
+        self._tasks: list[asyncio.Task[None]] = []
+        self._is_over = False
+        self.spans: list[Span] = []
+
+    async def __aenter__(self) -> "Traffic":
+        self._tasks = [
+            asyncio.create_task(self._serve(*lane, Random(self._seed + n))) for n, lane in enumerate(self._lanes)
+        ]
+        await asyncio.sleep(0.002 if self._lanes else 0)
+        return self
+
+    async def __aexit__(self, error: object, *_: object) -> None:
+        self._is_over = True
+        for task in self._tasks if error else ():
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=bool(error))
+
+    async def _serve(self, session: Session, operation: Operation, random: Random) -> None:
+        for _ in range(_MOST_CALLS):
+            try:
+                arguments = draw_arguments(operation, self._runner.campaign.system.state, random)
+            except NoValue:
+                return
+            self.spans.append(span := await timed_call(self._runner, session, operation, arguments))
+            if self._is_over or (span.answer and span.answer.spoils_session):
+                return
+            await asyncio.sleep(0)
+
+    async def calibrate(self, level: str) -> Calibrated:
+        began = time.monotonic()
+        async with self:
+            await asyncio.sleep(_TRIAL_S)
+        lengths_s, elapsed_s = [span.end - span.start for span in self.spans], time.monotonic() - began
+        return Calibrated(
+            self._runner.recorder.now(),
+            level,
+            sessions=len(self._lanes),
+            calls=len(lengths_s),
+            ok=sum(bool(span.answer and span.answer.ok) for span in self.spans),
+            in_flight=round(sum(lengths_s) / elapsed_s, 3),
+            calls_per_s=round(len(lengths_s) / elapsed_s, 1),
+            median_s=round(statistics.median(lengths_s), 6) if lengths_s else None,
+        )

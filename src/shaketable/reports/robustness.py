@@ -1,0 +1,122 @@
+"""The reports of robustness tests, with the paper's Tables 2 and 3."""
+
+from collections.abc import Iterator
+
+from shaketable.analysis.robustness import Counts, RobustnessFinding, RobustnessSummary, analyse_robustness
+from shaketable.history.folder import History
+from shaketable.reports import words
+from shaketable.reports.html import render_page
+from shaketable.reports.junit import Case, render_junit
+from shaketable.reports.report import REPORT, Report
+from shaketable.reports.text import table, verdict_lines
+from shaketable.system.printable import one_line, printable
+from shaketable.system.robustness import MODES
+from shaketable.system.units import plural
+
+_CLASSES = {"input": "input", "concurrency": "concurrency", "state": "state alone"}
+_LONGEST_CURL = 1000
+
+
+def report(history: History) -> Report:
+    summary = analyse_robustness(history).summary
+    files = {"junit.xml": lambda: render_junit(summary, _cases(summary)), REPORT: lambda: _html(summary)}
+    return Report(summary, lambda: _text(summary), files)
+
+
+def _findings(summary: RobustnessSummary) -> list[RobustnessFinding]:
+    return [each for each in summary.findings if isinstance(each, RobustnessFinding)]
+
+
+def _headline(summary: RobustnessSummary) -> str:
+    passed = (
+        "The cases no longer fail." if summary.method == "replay" else f"No finding in {plural(summary.cases, 'case')}."
+    )
+    return words.headline(summary, passed)
+
+
+def _about(finding: RobustnessFinding) -> str:
+    others = "".join(
+        f" The values of {name} that cause it: {', '.join(labels)}."
+        for name, labels in finding.values.items()
+        if len(labels) > 1
+    )
+    again = f"Reproduced {finding.reproduced} of {plural(finding.attempts, 'time')}"
+    if not finding.reproduced:
+        again = again if finding.attempts else "It could not be tried again"
+        again += ", so it is not reduced, and its class is a guess"
+    explains = plural(finding.cases, "failure")
+    return f"It depends on {_CLASSES[finding.depends_on]}, and explains {explains}.{others} {again}."
+
+
+def _story(summary: RobustnessSummary) -> Iterator[str]:
+    yield from map(words.repeated, summary.replays)
+    total = summary.total
+    if summary.method == "replay" or not total.frames:
+        return
+    infeasible = f" {plural(total.infeasible, 'frame')} could not be made." if total.infeasible else ""
+    yield (
+        f"{plural(summary.cases, 'case')} in {summary.mode} mode, from a space of {total.space:,}, "
+        f"and {plural(summary.controls, 'control')}.{infeasible}"
+    )
+    yield from (f"To fit the budget it gave up {what}." for what in summary.gave_up)
+    levels = [
+        f"{each['level']}: {plural(each['sessions'], 'session')}, {each['in_flight']:.1f} calls at once, "
+        f"median {words.duration(each['median_s'])}"
+        for each in summary.calibration
+    ]
+    yield from [f"Calibration. {'; '.join(levels).capitalize()}."] if levels else []
+    if summary.overlap.cases:
+        concurrent = plural(summary.overlap.cases, "concurrent case")
+        yield f"Other calls overlapped the call in {summary.overlap.overlapped:,} of {concurrent}."
+
+
+def _rows(summary: RobustnessSummary) -> list[tuple[str, Counts]]:
+    return [*summary.operations.items(), ("Total", summary.total)] if summary.operations else []
+
+
+def _ratio(counts: Counts, mode: str) -> str:
+    ratio = counts.modes[mode]
+    return f"{words.share(ratio.ratio)} of {ratio.tests:,}" if ratio and ratio.tests else "-"
+
+
+def _text(summary: RobustnessSummary) -> str:
+    lines = []
+    for each in _findings(summary):
+        lines += [
+            "",
+            one_line(f"Finding {each.number}: {each.message}"),
+            f"  {one_line(_about(each))}",
+            f"  {one_line(each.replay)}",
+        ]
+        lines += [f"  {printable(each.curl)}"] if each.curl and len(each.curl) <= _LONGEST_CURL else []
+    if rows := _rows(summary):
+        header = ("operation", *(f"failed, {mode} mode" for mode in MODES), *(f"by {mode}" for mode in MODES))
+        cells = [(one_line(n), *(_ratio(c, mode) for mode in MODES), *map(str, c.failures.values())) for n, c in rows]
+        lines += ["", *table([header, *cells])]
+    return "\n".join([*lines, "", *map(one_line, _story(summary)), *verdict_lines(summary, _headline(summary))])
+
+
+def _cases(summary: RobustnessSummary) -> Iterator[Case]:
+    for name, counts in summary.operations.items():
+        case = Case("operations", name, output=plural(counts.cases, "case"))
+        if own := [each.message for each in _findings(summary) if each.operation == name]:
+            yield case._replace(trouble="failure", messages=own)
+        else:
+            yield case if counts.cases else case._replace(trouble="skipped", messages=["No case of it was judged."])
+
+
+def _html(summary: RobustnessSummary) -> str:
+    return render_page(
+        "robustness.html",
+        summary=summary,
+        title="Replay" if summary.method == "replay" else f"Robustness tests, {summary.mode} mode",
+        headline=_headline(summary),
+        story=list(_story(summary)),
+        findings=[
+            (each, words.call(each.factors.operation, each.arguments), _about(each)) for each in _findings(summary)
+        ],
+        rows=_rows(summary),
+        modes=MODES,
+        ratio=_ratio,
+        longest_curl=_LONGEST_CURL,
+    )

@@ -1,0 +1,71 @@
+"""An HTTP request with its values put in, and the same as a curl line."""
+
+import json
+import re
+import shlex
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from shaketable.system.actions import Http
+from shaketable.system.campaign import Request
+from shaketable.system.parameters import ABSENT
+from shaketable.system.templates import Template, Values, fill
+
+_URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
+_GAP = re.escape(quote(repr(ABSENT), safe=""))
+
+
+class Built(NamedTuple):
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes | None
+
+
+def build_request(http: Http, values: Values, request: Request) -> Built:
+    """A query field, a header or a JSON member whose value is absent is left out."""
+    url = http.url.text(values, encode=lambda text: quote(text, safe="", errors="surrogatepass"))
+    if _lacks(http.url, values):
+        url = re.sub(rf"(?<=[?&])[^&=]*=[^&]*{_GAP}[^&]*&?", "", url).rstrip("?&")
+    if request.path is not None:
+        url = url.rstrip("/") + request.path
+    headers = {name.title(): value for name, value in request.headers.items()}
+    headers |= {name.title(): text.text(values) for name, text in http.headers.items() if not _lacks(text, values)}
+    body = request.body if request.path is not None else _body(http, values, headers)
+    return Built(
+        request.method or http.method,
+        quote(url, safe=_URL_SYNTAX, errors="surrogatepass"),
+        headers,
+        None if body is None else body.encode(errors="surrogatepass"),
+    )
+
+
+def _lacks(template: Template, values: Values) -> bool:
+    return any(values.get(each.name) is ABSENT for each in template.placeholders)
+
+
+def _body(http: Http, values: Values, headers: dict[str, str]) -> str | None:
+    if http.json is not None:
+        headers.setdefault("Content-Type", "application/json")
+        tree = fill(http.json, values)
+        return None if tree is ABSENT else json.dumps(_present(tree))
+    return http.body.text(values) if http.body else None
+
+
+def _present(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: _present(item) for key, item in tree.items() if item is not ABSENT}
+    return [_present(item) for item in tree if item is not ABSENT] if isinstance(tree, list) else tree
+
+
+def curl_line(http: Http, values: Values) -> str:
+    method, url, headers, body = build_request(http, values, Request())
+    words = ["curl", "-sS", "-g", *(["-I"] if method == "HEAD" else ["-X", method]), url]
+    words += ["-k"] if http.verify is False else [] if http.verify is True else ["--cacert", str(http.verify)]
+    words += [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
+    if body is None:
+        return shlex.join(words)
+    if re.fullmatch(rb"[ -~]*", body):
+        return shlex.join([*words, "--data-raw", body.decode()])
+    escaped = re.sub(rb"[^ -$&-\[\]-~]", lambda found: b"\\%03o" % found[0][0], body).decode()
+    return f"{shlex.join(['printf', '--', escaped])} | {shlex.join([*words, '--data-binary', '@-'])}"

@@ -1,0 +1,62 @@
+"""Robustness tests as described: the mode, the reductions, and the paper's constraints."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Mode = Literal["input", "concurrency", "state"]
+MODES: tuple[Mode, ...] = ("input", "concurrency", "state")
+# No covering array: every frame that the constraints leave.
+ALL = 0
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Of one operation. None stands for not given. A list of phases may also name levels, as in `placement-INVALID`."""
+
+    valid_only: tuple[str, ...] | None = None
+    never_valid: tuple[str, ...] | None = None
+    stress: bool | None = None  # Str
+    concurrency: bool | None = None  # Cnc
+    unfeasible: tuple[str, ...] | None = None  # Unf-Ph
+    semantic: tuple[str, ...] | None = None  # Smt-Ph
+    stress_phase: bool | None = None  # Str-Ph
+    single: tuple[str, ...] | bool | None = None  # Sng-Ph. True is every level but the operation's own.
+    complete: bool | None = None  # Cpt-Ph
+    strength: int | None = None
+    races: bool | None = None
+    skip: bool | None = None
+
+    @property
+    def names(self) -> list[str]:
+        named = {
+            "input": self.valid_only or self.never_valid,
+            "Str": self.stress,
+            "Cnc": self.concurrency,
+            "Unf-Ph": self.unfeasible,
+            "Smt-Ph": self.semantic,
+            "Str-Ph": self.stress_phase,
+            "Sng-Ph": self.single,
+            "Cpt-Ph": self.complete,
+        }
+        return [name for name, given in named.items() if given]
+
+
+@dataclass(frozen=True)
+class RobustnessOptions:
+    mode: Mode | None = None
+    budget: int | None = None
+    strength: int | None = None
+    concurrency: int | None = None
+    settle_s: float | None = None
+    only: tuple[str, ...] | None = None
+    # For every operation, and then for each by name.
+    common: Constraints | None = None
+    operations: Mapping[str, Constraints] | None = None
+
+
+def parse_strength(value: object) -> int:
+    text = str(value).strip().lower()
+    if text not in ("all", "max", *"123456"):
+        raise ValueError(f"'{text[:20]}' is not a strength. Use 1 to 6, or all.")
+    return int(text) if text.isdecimal() else ALL
