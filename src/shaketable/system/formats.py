@@ -70,9 +70,8 @@ class Date(ParameterType):
 
     def _is_valid(self, value: Any) -> bool:
         try:
-            return (
-                str(datetime.date.fromisoformat(value)) == value and self._samples()[0] <= value <= self._samples()[-1]
-            )
+            day = datetime.date.fromisoformat(value)
+            return bool(value == str(day)) and self._days()[0] <= day.toordinal() <= self._days()[1]
         except (ValueError, TypeError):
             return False
 
