@@ -57,7 +57,7 @@ def test_the_namespace_shows_no_other_disk_and_sigkill_leaves_nothing(bench, loo
     wait_until(lambda: any((e["operation"], e["outcome"]) == ("mount", "ok") for e in bench.events("step", out)), 60)
     (device,) = (line.partition(":")[0] for line in loops())
     (holder,) = (each for each in bench.processes() if each.ppid() == process.pid and each.name() == "cat")
-    disks = [path.name for path in Path(f"/proc/{holder.pid}/root/dev").iterdir() if path.is_block_device()]
+    disks = [path.name for path in Path("/proc", str(holder.pid), "root", "dev").iterdir() if path.is_block_device()]
     process.kill()
     assert {name.rpartition("p")[0] if name.count("p") > 1 else name for name in disks} == {Path(device).name}
 

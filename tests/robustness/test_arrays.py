@@ -133,6 +133,7 @@ def test_plan_prints_the_same_table_in_each_process_and_for_each_encoding(bench)
         tables.add(bench.cli("plan", "model.txt", env={**os.environ, "PYTHONHASHSEED": str(hashing)}).stdout)
     (only,) = tables
     assert (only.startswith("Größe\tB\tC\tD\tE\n"), "é\t1" in only, "é\t2" in only) == (True, True, False)
+    assert "valid PICT model of 5 parameters" in bench.cli("check", "model.txt").stdout
     assert len(json.loads(bench.cli("plan", "model.txt", "--json", "--strength", "1").stdout)["rows"]) == 3
 
 

@@ -23,7 +23,7 @@ def holds(new, old):
 )
 def test_a_stored_history_gives_the_summary_that_it_gave_then(bench, history):
     shutil.copy(history, bench.folder)
-    done = bench.cli("report", bench.folder, "--json")
+    done = bench.cli("report", ".", "--json")
     assert done.returncode == 0, done.stderr
     assert holds(json.loads(done.stdout), json.loads(history.with_name("summary.json").read_text()))
 

@@ -40,12 +40,13 @@ def test_one_defect_met_many_times_is_one_finding(bench):
 def test_values_shrink_to_the_limit(bench):
     system = st.System("limit")
 
-    @system.operation(params={"size": st.Integer(0, 10**6), "name": st.Text(1, 30)})
-    def make(size, name):
-        assert size < 4096
+    @system.operation(params={"size": st.Integer(0, 10**6), "name": st.Text(1, 30), "tags": st.List(st.Boolean())})
+    def make(size, name, tags):
+        assert size < 4096 or len(tags) < 2
 
     (finding,) = bench.walk(system, steps=20)["findings"]
-    assert finding["steps"][0]["arguments"] == {"size": 4096, "name": "a"}
+    size, name, tags = finding["steps"][0]["arguments"].values()
+    assert (size, name, len(tags)) == (4096, "a", 2)
 
 
 def flaky(chance, seed):

@@ -1,6 +1,7 @@
 """`graph`, `check`, and the report of a walk."""
 
 import json
+import threading
 from xml.etree import ElementTree
 
 import pytest
@@ -79,6 +80,22 @@ def test_a_model_that_raises_gets_its_line_and_the_way_there(bench, command):
     )
 
 
+def test_a_state_that_is_not_plain_data_is_bad_input(bench):
+    system = st.System("locked", state=lambda: [threading.Lock()])
+    system.operation(name="call")(lambda: None)
+    with pytest.raises(st.InputError, match="Copying the state raised TypeError.*belong in the session"):
+        bench.walk(system)
+
+
+def test_a_model_that_never_returns_does_not_hang_the_walk(bench, monkeypatch):
+    monkeypatch.setattr("shaketable.methods.walk.setup._LONGEST_MODEL_CALL_S", 0.2)
+    system, release = st.System("stuck", state=list), threading.Event()
+    system.operation(name="call")(lambda: None).model(lambda state: release.wait())
+    with pytest.raises(st.InputError, match="gave no answer"):
+        bench.walk(system)
+    release.set()
+
+
 def test_the_report_shows_the_steps_and_marks_the_picture(bench, page):
     bench.walk(DOOR, steps=60, settings={"bug": "jams"}, weights={"close": 0})
     page.goto((bench.out / "report.html").as_uri())
@@ -99,12 +116,12 @@ def test_markup_in_names_states_and_replies_stays_text(bench, page):
         raise ValueError(text + "\n# coding: nonsense\x1b")
 
     call.model(lambda state, text: state.__setitem__(0, text))
-    bench.walk(system, steps=3)
+    (finding,) = bench.walk(system, steps=3)["findings"]
     page.goto((bench.out / "report.html").as_uri())
     assert (page.trouble, page.locator("script").count(), page.locator("h1").inner_text()) == ([], 0, MARKUP)
     assert MARKUP[:25] in page.locator(".node text").all_text_contents()
     assert MARKUP in " ".join(page.locator(".edge text").all_text_contents())
     assert ElementTree.parse(bench.out / "junit.xml").find(".//testcase[failure][@classname]") is not None
     saved = {}
-    exec(compile((bench.out / "test_finding_1.py").read_bytes(), "saved", "exec"), saved)
+    exec(compile((bench.out / finding["test"]).read_bytes(), "saved", "exec"), saved)
     assert saved["STEPS"] == [(MARKUP, {"text": MARKUP})]

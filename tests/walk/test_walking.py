@@ -79,6 +79,12 @@ def test_it_stops_by_coverage_state_and_time(bench):
     assert (missed["verdict"], kinds(missed["doubts"])) == ("inconclusive", ["goal-missed"])
 
 
+def test_until_never_calls_a_function_that_touches_the_system(bench):
+    for name in ("real", "agrees"):
+        with pytest.raises(st.InputError, match="No state"):
+            bench.walk(DOOR, until=name)
+
+
 def combination_lock():
     """Chance alone all but never opens it."""
     system = st.System("lock", state=Count)

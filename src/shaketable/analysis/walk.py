@@ -170,7 +170,7 @@ def analyse_walk(history: History) -> WalkAnalysis:
     for event in history:
         seen.take(event)
     said, started, found = seen.said, seen.started, [each for each in seen.found.values() if each.steps]
-    said.by_level["finding"][:0] = [_finding(number, each) for number, each in enumerate(found, start=1)]
+    said.by_level["finding"][:0] = [_finding(number, each, header.tag) for number, each in enumerate(found, start=1)]
     never = [NeverRan(name, seen.why_never(name)) for name in started.weights if name not in seen.calls]
     if header.method == "walk":
         _doubts(seen)
@@ -207,7 +207,7 @@ def _doubts(seen: _Pass) -> None:
         said.add("doubt", "no-data", f"No operation ran to a result, so nothing is known: {seen.reason}.")
 
 
-def _finding(number: int, found: Found) -> WalkFinding:
+def _finding(number: int, found: Found, tag: str) -> WalkFinding:
     return WalkFinding(
         found.kind,
         found.message,
@@ -220,5 +220,6 @@ def _finding(number: int, found: Found) -> WalkFinding:
         found.attempts,
         found.reproduced,
         found.hits,
-        f"test_finding_{number}.py",
+        # The tag tells it from other runs' tests, since pytest refuses two files of one name.
+        f"test_finding_{number}_{''.join(filter(str.isalnum, tag))[-6:]}.py",
     )

@@ -3,15 +3,17 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
 from shaketable.api.options import source_of
-from shaketable.cli.terminal import results_only
+from shaketable.cli.terminal import results_only, show
 from shaketable.history.secrets import Redactor
 from shaketable.methods.campaign.plan import action_in_words, missing_programs, plan
 from shaketable.methods.walk import mapping
 from shaketable.methods.walk.setup import THOROUGH, map_model
+from shaketable.readers.kinds import kind_of
 from shaketable.readers.sources import read_source
 from shaketable.system.campaign import Campaign, Service
 from shaketable.system.printable import one_line
@@ -19,7 +21,23 @@ from shaketable.system.units import plural, show_duration
 
 
 def check(options: Namespace) -> None:
-    with results_only() as show:
+    path = Path(options.files[0])
+    if path.is_file() and kind_of(path) == "pict":
+        _check_pict(path, options)
+    else:
+        _check_system(options)
+
+
+def _check_pict(path: Path, options: Namespace) -> None:
+    from shaketable.cli.planning import pict_table  # Late: it loads NumPy.
+
+    table = pict_table(path, Namespace(strength=1, seed=0))
+    lines = [f"{path} is a valid PICT model of {plural(len(table.header), 'parameter')}.", *table.remarks]
+    show(json.dumps({"name": path.stem, "warnings": list(table.remarks)}) if options.json else "\n".join(lines))
+
+
+def _check_system(options: Namespace) -> None:
+    with results_only() as show_result:
         campaign = read_source(source_of(options.files, dict(options.settings), options.scenario, options.bind)[0])
         warnings = [*campaign.warnings, *missing_programs(campaign)]
         system, model = campaign.system, None
@@ -52,7 +70,7 @@ def check(options: Namespace) -> None:
                     *(f"warning: {one_line(each)}" for each in warnings),
                 ]
             )
-        show(Redactor([])(text))
+        show_result(Redactor([])(text))
 
 
 def _outline(campaign: Campaign) -> Iterator[str]:

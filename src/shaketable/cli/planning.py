@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,14 +26,14 @@ class _Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     # What --json prints, if not the rows.
     summary: dict[str, Any] | None = None
-    remarks: Iterable[str] = ()
+    remarks: Sequence[str] = ()
 
 
 def plan(options: Namespace) -> None:
     path = Path(options.file)
     with results_only() as show:
         kind = None if options.file == "practice" and not path.is_file() else kind_of(path)
-        table = {"tet": _scenario, "pict": _pict}.get(kind or "", _frames)(path, options)
+        table = {"tet": _scenario, "pict": pict_table}.get(kind or "", _frames)(path, options)
         for remark in table.remarks:
             say(remark)
         if options.json:
@@ -53,7 +53,7 @@ def _scenario(path: Path, options: Namespace) -> _Table:
     return _Table(("case", "components", "directives"), rows)
 
 
-def _pict(path: Path, options: Namespace) -> _Table:
+def pict_table(path: Path, options: Namespace) -> _Table:
     model = read_pict(path)
     try:
         strength = parse_strength(options.strength or 2) or len(model.factors)

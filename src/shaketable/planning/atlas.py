@@ -11,7 +11,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from shaketable.planning.model import Model, ModelError, Move, Prober
+from shaketable.planning.errors import ModelError
+from shaketable.planning.model import Model, Move, Prober
 from shaketable.planning.states import bulk, clone, freeze, key_of, label, refs_in, swap_refs
 from shaketable.system.model import Ref
 
@@ -117,7 +118,7 @@ class Atlas:
         try:
             return freeze(value, seen)
         except (RecursionError, TypeError) as error:
-            raise ModelError("Comparing two states, which must be plain data,", error, None) from error
+            raise ModelError("Comparing two states", error, None) from error
 
     def expand(self, node: Node) -> list[Edge]:
         if node.edges is not None:

@@ -3,15 +3,14 @@
 import inspect
 import itertools
 import math
-import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
 import msgspec
 
+from shaketable.planning.errors import ModelError
 from shaketable.planning.states import SHARED, clone, in_order, is_record, show
-from shaketable.system.errors import InputError, input_error
 from shaketable.system.model import DoNotTry, MustRefuse, Ref
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import ParameterType, is_small, samples
@@ -37,26 +36,6 @@ class Effect(msgspec.Struct):
     refusal: bool
     after: Any
     expected: Any = None
-
-
-class ModelError(Exception):
-    """The user's model raised."""
-
-    def __init__(self, what: str, error: BaseException, function: Callable[..., Any] | None) -> None:
-        self.what, self.error = what, error
-        file = getattr(getattr(function, "__code__", None), "co_filename", None)
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-        self.place = (frames[-1].filename, frames[-1].lineno) if frames else (None, None)
-
-    def as_bad_input(self, path: Sequence[Move] = ()) -> InputError:
-        if isinstance(self.error, InputError):
-            return self.error
-        said = traceback.format_exception_only(self.error)[0].strip()
-        after = f" after {', '.join(map(str, path[-20:]))}" if path else ""
-        remedy = "Mend it, or guard it with st.require or st.assume."
-        if isinstance(self.error, AttributeError) and isinstance(self.error.obj, Ref):
-            remedy = "A model cannot read an id's value. Only a check can."
-        return input_error(f"{self.what} raised {said}{after}.", remedy, file=self.place[0], line=self.place[1])
 
 
 class Model:

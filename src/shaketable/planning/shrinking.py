@@ -4,7 +4,8 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, M
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from shaketable.planning.model import Arguments, Model, ModelError, Move
+from shaketable.planning.errors import ModelError
+from shaketable.planning.model import Arguments, Model, Move
 from shaketable.planning.states import freeze, key_of, refs_in, show, swap_refs
 from shaketable.system.model import Ref
 from shaketable.system.parameters import ParameterType, is_valid, simpler
@@ -31,6 +32,10 @@ class Shrinker:
         self._work_ends = model.calls + _MOST_SCREENED_STEPS
         legal = self._screen(range(len(moves)))
         self._states = legal.states if legal else []
+
+    @property
+    def is_spent(self) -> bool:
+        return self._model.calls > self._work_ends
 
     def only(self, kept: Iterable[int]) -> Shrinking:
         yield from self._try(kept)
@@ -153,7 +158,7 @@ class Shrinker:
 
     def _screen(self, kept: Iterable[int], renaming: _Renaming | None = None, *, repair: bool = False) -> _Legal | None:
         """The kept steps that the model allows, renumbered, up to the last that is like the failing one."""
-        if self._model.calls > self._work_ends:
+        if self.is_spent:
             return None
         renamed = dict(renaming or {})
         refs: dict[Ref, Ref] = {}

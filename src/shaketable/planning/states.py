@@ -8,6 +8,7 @@ from enum import Enum
 from functools import cache, lru_cache
 from typing import Any
 
+from shaketable.planning.errors import ModelError
 from shaketable.system.model import Ref
 
 _ATOMS = frozenset({type(None), bool, int, float, str, bytes})
@@ -21,7 +22,7 @@ def is_record(kind: Any) -> bool:
     """Whether its instances are nothing but their attributes."""
     special = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__", "__new__")
     own = kind.__mro__[:-1]
-    return bool(own) and all(
+    return bool(own and kind.__dictoffset__) and all(
         base.__flags__ & _WRITTEN_IN_PYTHON and vars(base).keys().isdisjoint(special) for base in own
     )
 
@@ -50,7 +51,10 @@ def clone(value: Any, memo: dict[int, Any] | None = None) -> Any:
         items = made.__dict__
         items.update(value.__dict__)
     else:
-        return copy.deepcopy(value, memo)
+        try:
+            return copy.deepcopy(value, memo)
+        except Exception as error:
+            raise ModelError("Copying the state", error, None) from error
     for name, item in items.items():
         kind = type(item)
         if kind not in SHARED and not (kind is tuple and SHARED.issuperset(map(type, item))):

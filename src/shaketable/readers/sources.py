@@ -10,6 +10,7 @@ from shaketable.readers.campaign import read_campaign, read_practice
 from shaketable.readers.foreign import read_foreign
 from shaketable.readers.python_file import systems_in
 from shaketable.system.campaign import Campaign
+from shaketable.system.errors import input_error, nearest
 from shaketable.system.system import System, describe
 
 
@@ -18,6 +19,8 @@ def read_source(source: Source, system: System | None = None, generator: str | N
     if system is not None:
         campaign = Campaign(system.name, describe(system), settings=source.settings)
     elif source.files == ["practice"] and not files[0].is_file():
+        for name in source.settings.keys() - {"defects"}:
+            raise input_error(f"The practice cloud has no setting '{name}'.", nearest(name, ["defects"]))
         campaign = read_practice(source.settings.get("defects", "on"))
     else:
         bind = Path(source.bind) if source.bind else None

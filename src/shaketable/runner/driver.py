@@ -25,7 +25,7 @@ from shaketable.system.actions import Function, Probe
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import Resource
 
-THINKING_LIMIT_S = 30.0
+_THINKING_LIMIT_S = 30.0
 _WATCH_EVERY_S = 0.02
 _PATIENCE_S = 1.0
 _QUICK_S = 0.02
@@ -72,8 +72,9 @@ class Hands:
 
 
 class Driver(Hands):
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, progress: Callable[[], int]) -> None:
+        """`progress` goes up while the script thinks between calls, which tells that from a loop without end."""
+        self._runner, self._progress = runner, progress
         self._spare = Worker()
         self._pool: SessionPool | None = None
         self._session: Session | None = None
@@ -150,11 +151,11 @@ class Driver(Hands):
         stuck = self._session is None or self._overran or self._session.worker.busy
         worker = self._spare if stuck or not self._session else self._session.worker
         pumping = asyncio.ensure_future(worker.run(self._pump, script, reply))
-        baton, since, stopped_at = self._baton, time.monotonic(), math.inf
+        baton, since, stopped_at, progress = self._baton, time.monotonic(), math.inf, self._progress()
         while not (await asyncio.wait([pumping], timeout=_WATCH_EVERY_S))[0]:
             now = time.monotonic()
-            if self._baton is not baton or baton:
-                baton, since = self._baton, now
+            if self._baton is not baton or baton or self._progress() != progress:
+                baton, since, progress = self._baton, now, self._progress()
             if self._runner.stop.requested:
                 stopped_at = min(stopped_at, now)
             deadline = min(baton[:], default=0.0)
@@ -164,9 +165,9 @@ class Driver(Hands):
                 if worker is self._spare:
                     self._spare = Worker()
                 return _LATE
-            if impatient or now - since > THINKING_LIMIT_S:
+            if impatient or now - since > _THINKING_LIMIT_S:
                 if not impatient:
-                    message = f"The model gave no answer in {THINKING_LIMIT_S:.0f} s. Look for a loop that never ends."
+                    message = f"The model gave no answer in {_THINKING_LIMIT_S:.0f} s. Look for a loop that never ends."
                     self._runner.recorder.remark("doubt", "model-error", message)
                 return None
         request, error = pumping.result()

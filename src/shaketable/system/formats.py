@@ -23,6 +23,7 @@ from shaketable.system.parameters import (
 )
 
 _MOST_ITEMS = 10_000
+_MOST_SHORTER = 100
 _VERY_MANY = 20_000
 _Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -247,6 +248,9 @@ class List(ParameterType):
     def _samples(self) -> Sequence[list[Any]]:
         return [self._of_length(length) for length in sorted({self.min_length, self.max_length})]
 
+    def _simpler(self, value: list[Any]) -> Sequence[list[Any]]:
+        return [value[:length] for length in range(self.min_length, min(len(value), _MOST_SHORTER))]
+
     def _is_valid(self, value: Any) -> bool:
         fits = isinstance(value, list) and self.min_length <= len(value) <= self.max_length
         return fits and all(is_valid(self.of, each) for each in value)
@@ -293,6 +297,9 @@ class Map(ParameterType):
 
     def _samples(self) -> Sequence[dict[Any, Any]]:
         return [self._fill(length, Random(0)) for length in sorted({self.min_length, self.max_length})]
+
+    def _simpler(self, value: dict[Any, Any]) -> Sequence[dict[Any, Any]]:
+        return [dict(list(value.items())[:n]) for n in range(self.min_length, min(len(value), _MOST_SHORTER))]
 
     def _is_valid(self, value: Any) -> bool:
         fits = isinstance(value, dict) and self.min_length <= len(value) <= self.max_length

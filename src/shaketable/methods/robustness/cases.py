@@ -12,7 +12,8 @@ from shaketable.methods.robustness.plan import Plan
 from shaketable.methods.robustness.stage import Actor, Inconclusive, Infeasible, Stage, all_of
 from shaketable.methods.robustness.traffic import Span, Traffic, lanes_of, timed_call
 from shaketable.planning.arguments import NoValue, draw_arguments
-from shaketable.planning.model import Effect, ModelError, Move
+from shaketable.planning.errors import ModelError
+from shaketable.planning.model import Effect, Move
 from shaketable.planning.states import clone, show
 from shaketable.runner.answers import Answer
 from shaketable.runner.runner import Runner

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from shaketable.planning.atlas import Atlas, Node
-from shaketable.planning.model import Model, ModelError
+from shaketable.planning.errors import ModelError
+from shaketable.planning.model import Model
 from shaketable.system.operations import Operation
 from shaketable.system.system import Description
 

@@ -8,7 +8,8 @@ from shaketable.history.events import Replayed
 from shaketable.methods.walk.triage import Finding, record
 from shaketable.methods.walk.trial import Trial
 from shaketable.methods.walk.walker import Walker
-from shaketable.planning.model import Model, ModelError, Move
+from shaketable.planning.errors import ModelError
+from shaketable.planning.model import Model, Move
 from shaketable.planning.recording import NotOffered, decode
 from shaketable.runner.driver import Script
 from shaketable.system.errors import input_error, nearest

@@ -1,5 +1,6 @@
 """Everything about a walk that is settled before the system is touched. Bad input is refused here."""
 
+import inspect
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
@@ -8,8 +9,9 @@ from typing import Any
 
 from shaketable.planning import goals
 from shaketable.planning.atlas import Atlas, Node
+from shaketable.planning.errors import ModelError
 from shaketable.planning.goals import Goal
-from shaketable.planning.model import Model, ModelError
+from shaketable.planning.model import Model
 from shaketable.planning.states import label
 from shaketable.planning.traps import Trap, find_traps
 from shaketable.system.errors import input_error, nearest
@@ -158,9 +160,17 @@ def _legs(walk: Walk) -> list[Leg]:
     return [Leg(options.strategy or ("given" if walk.system.order else "coverage"))]
 
 
+def _predicate(system: Description, name: str) -> Callable[[Any], object] | None:
+    """The function of that name in the system's file, unless it is one that touches the system."""
+    found = None if system.chart else system.names.get(name)
+    touching = [system.session, *system.phases.values()]
+    touching += [getattr(check.probe.action, "call", None) for check in system.checks.values()]
+    return found if inspect.isfunction(found) and found not in touching else None
+
+
 def _state_goal(walk: Walk, until: str | Callable[[Any], object], name: str) -> Goal:
     atlas, system = walk.atlas, walk.system
-    function = until if callable(until) else None if system.chart else system.names.get(until)
+    function = until if callable(until) else _predicate(system, until)
     is_named = not callable(function)
 
     def has_name(state: Any) -> bool:

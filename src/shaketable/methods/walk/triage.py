@@ -165,6 +165,9 @@ class Triage:
                 yield from self._measure(finding, _SAMPLE if tries > 1 else _CONFIRMATIONS)
                 needed = tries_for(finding.reproduced, finding.attempts, 0.01)
                 shrinker.forget()
+        if shrinker.is_spent or self._is_spent(finding):
+            message = f"Shrinking stopped at its limit, after {plural(finding.executions, 'session')}."
+            self._recorder.remark("note", "shrink-limit", f"{message} Fewer steps may do.")
 
     def _measure(self, finding: Finding, attempts: int) -> Script[None]:
         finding.attempts = finding.reproduced = 0
@@ -183,8 +186,6 @@ class Triage:
             for _ in range(tries):
                 if failed_at := (yield from self._shows(finding, candidate)):
                     break
-        message = f"Shrinking stopped at its limit, after {plural(finding.executions, 'session')}. Fewer steps may do."
-        self._recorder.remark("note", "shrink-limit", message)
 
     def _is_spent(self, finding: Finding) -> bool:
         return finding.executions >= _MOST_EXECUTIONS or time.monotonic() > self._ends

@@ -10,7 +10,7 @@ from shaketable.methods.walk.setup import Leg, Walk
 from shaketable.methods.walk.triage import Triage
 from shaketable.methods.walk.trial import CannotOpen, Failure, Trial
 from shaketable.planning.choosing import Choice
-from shaketable.planning.model import ModelError
+from shaketable.planning.errors import ModelError
 from shaketable.runner.driver import Driver, Hands, Script
 from shaketable.runner.recorder import Recorder
 from shaketable.runner.runner import Runner
@@ -124,7 +124,7 @@ class Walker:
 
 async def run_walk(runner: Runner, walk: Walk, source: Source, script: Callable[[Walker], Script[str]]) -> None:
     """`script` is `Walker.run`, or something else that drives a walker and says why it ended."""
-    recorder, driver = runner.recorder, Driver(runner)
+    recorder, driver = runner.recorder, Driver(runner, lambda: walk.model.calls)
     recorder.record(mapping.started(walk, source, recorder.now(), recorder.clipped))
     _remark_on_the_model(walk, recorder)
     if not walk.options.offline:

@@ -21,7 +21,7 @@ def read_pict(path: Path) -> FactorModel:
     lines = [
         "" if line.strip().startswith("#") else line.strip() for line in read_text(path, _LARGEST_BYTES).split("\n")
     ]
-    end = next((at for at, line in enumerate(lines) if _CONSTRAINT.match(line)), len(lines))
+    end = next((at for at, line in enumerate(lines) if _CONSTRAINT.match(line[:2000])), len(lines))
     model = FactorModel()
     columns: dict[str, int] = {}
     for number, line in enumerate(lines[:end], start=1):

@@ -12,6 +12,7 @@ from shaketable.system.text import read_text
 
 _LARGEST_BYTES = 2**22
 _MOST_LINES = 200_000
+_LONGEST_LINE = 10_000
 MOST_CASES = 100_000
 _DEEPEST = 50
 _ELEMENT = re.compile(
@@ -123,6 +124,8 @@ class _Parser:
             line = Line(path, number, text.rstrip())
             if self._lines > _MOST_LINES:
                 raise line.error(f"With its includes, it has more than {_MOST_LINES:,} lines.", "Split it up.")
+            if len(text) > _LONGEST_LINE:
+                raise line.error(f"This line is longer than the limit of {_LONGEST_LINE:,}.", "Split it up.")
             yield line
 
     def _spliced(self, path: Path, wanted_by: Line | None, above: tuple[Path, ...]) -> Iterator[Line]:
