@@ -1,7 +1,10 @@
 """Covering arrays against PICT's rows. Those were counted with its commit c3dad2b, and fit every machine."""
 
 import statistics
+import subprocess
+import sys
 import time
+import timeit
 from pathlib import Path
 
 from verdicts import against, finish
@@ -20,7 +23,8 @@ MODELS = {
     "3^13, strength 3": ([3] * 13, 3, 74),
     "4^10, strength 3": ([4] * 10, 3, 156),
 }
-SAMPLES = Path(__file__).parents[2] / "shared" / "samples" / "pict"
+ROOT = Path(__file__).resolve().parents[1]
+SAMPLES = ROOT.parent / "shared" / "samples" / "pict"
 ON_SAMPLES = {
     "ms_create_volume": 42,
     "ms_japanese": 16,
@@ -39,7 +43,20 @@ def measure(name, theirs, build):
     return 1 - rows / theirs
 
 
+def plan_of_vcl():
+    command = [
+        Path(sys.executable).with_name("shaketable"),
+        "plan",
+        ROOT / "examples" / "vcl" / "campaign.yaml",
+        "--json",
+    ]
+    times_s = timeit.repeat(lambda: subprocess.run(command, check=True, capture_output=True), number=1, repeat=5)
+    median_s = statistics.median(times_s)
+    against("the whole command that plans VCL, median of 5", f"{median_s:.2f} s", "2 s", median_s < 2)
+
+
 if __name__ == "__main__":
+    plan_of_vcl()
     saved = statistics.mean(
         measure(name, theirs, lambda s=sizes, t=strength: cover(s, sets_of(s, range(len(s)), t)))
         for name, (sizes, strength, theirs) in MODELS.items()

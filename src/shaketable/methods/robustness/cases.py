@@ -200,8 +200,8 @@ class Cases:
             return Failure("valid-refused", name, answer.detail or "")
         if effect and effect.refusal and accepted:
             return Failure("invalid-accepted", name, "the model says that it must be refused in this state", "state")
-        if self._plan.levels.model and accepted:
-            return self._follow_model(actor, name, accepted[0], None if case.race else effect)
+        if self._plan.levels.model and (accepted or was_accepted):
+            return self._follow_model(actor, name, answer, effect if answer.ok and not case.race else None)
         return None
 
     def _follow_model(self, actor: Actor, name: str, answer: Answer, effect: Effect | None) -> Failure | None:
