@@ -119,6 +119,8 @@ def test_the_default_plan_has_each_value_alone_all_pairs_and_each_failing_phase(
     own = {each.failing for each in frames if each.state == "provisioning-INVALID" and not each.inputs}
     assert (own, len({each.state for each in frames})) == ({"authentication", "submission", "placement"}, 11)
     assert {each.sessions for each in frames} == {0, 2, 6}
+    beside_valid = {(each.admin, each.user) for each in frames if not each.inputs}
+    assert beside_valid >= {("high", "high"), ("low", None), ("high", None), (None, "low"), (None, "high")}
 
 
 def test_modes_nest():

@@ -162,9 +162,11 @@ class Space:
     def _busy(self, turns: "_Turns") -> Iterator[Factors]:
         if self._mode != "input" and self.limits.races is not False and self._high > 1:
             yield self._frame(turns, sessions=self._high, race=True)
-        admin, user, sessions = (levels[-1] for levels in self._loads)
-        if sessions:
-            yield self._frame(turns, admin=admin, user=user, sessions=sessions)
+        admins, users, sessions = self._loads
+        # The heaviest mix, and each kind alone, since a refused input would mask what any of them does.
+        alone = [pair for pair in itertools.product(admins, users) if pair.count(None) == 1]
+        for admin, user in [(admins[-1], users[-1]), *alone] if sessions[-1] else ():
+            yield self._frame(turns, admin=admin, user=user, sessions=sessions[-1])
 
 
 class _Turns:
