@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 from support.bench import ROOT, SHAKETABLE, names, need, need_mount_namespace, need_program, wait_until
 
@@ -56,7 +57,8 @@ def test_the_namespace_shows_no_other_disk_and_sigkill_leaves_nothing(bench, loo
     out = bench.folder / "out"
     wait_until(lambda: any((e["operation"], e["outcome"]) == ("mount", "ok") for e in bench.events("step", out)), 60)
     (device,) = (line.partition(":")[0] for line in loops())
-    (holder,) = (each for each in bench.processes() if each.ppid() == process.pid and each.name() == "cat")
+    everything = psutil.process_iter(["ppid", "cmdline"])
+    (holder,) = (each for each in everything if each.info == {"ppid": process.pid, "cmdline": ["cat"]})
     disks = [path.name for path in Path("/proc", str(holder.pid), "root", "dev").iterdir() if path.is_block_device()]
     process.kill()
     assert {name.rpartition("p")[0] if name.count("p") > 1 else name for name in disks} == {Path(device).name}

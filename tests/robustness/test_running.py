@@ -48,14 +48,16 @@ class Shop:
         system.phase("ordering")(lambda me, *, succeed: succeed and order(me, 1))
         system.phase("paying")(lambda me, *, succeed: pay(me, me["order"]))
 
-        @system.operation(params={"count": st.Integer(1, 9)}, phase="ordering", timeout="300ms")
+        @system.operation(
+            params={"count": st.Integer(1, 9)}, phase="ordering", timeout="500ms" if "hang" in self.bugs else "10s"
+        )
         def order(me, count=1):
             assert me["busy"].acquire(blocking=False), "a session got two calls at once"
             try:
                 need(me["in"])
                 if "crash" in self.bugs and type(count) is int and count > 9:
                     raise OverflowError(count)
-                time.sleep(0.5 * ("hang" in self.bugs and count == 2**31))
+                time.sleep(0.7 * ("hang" in self.bugs and count == 2**31))
                 need(
                     type(count) is int and (0 if "zero" in self.bugs else 1) <= count <= 8 + ("strict" not in self.bugs)
                 )
@@ -73,7 +75,7 @@ class Shop:
             found = self.orders.get(order_id)
             need(found and (found[0] == me["user"] or "anyone" in self.bugs))
             unpaid = not found[1]
-            time.sleep(0.002)
+            time.sleep(0.03 * ("race" in self.bugs))
             with self.lock:
                 need(unpaid if "race" in self.bugs else not found[1])
                 found[1] += 1

@@ -143,7 +143,7 @@ def test_random_and_timed_loops(bench):
 def test_results_come_from_the_calls_and_not_the_exit_status(bench, body, verdict, said):
     case = f'test_list="tp"\ntp() {{ {body}; }}\n. ${{CTI_ROOT:?}}/lib/ctilib.ksh\n'
     path = suite(bench, "all /ts/c", **{"ts/c": case, "tet_code": '101 "FATAL" Abort\n102 "INSPECT"\n'})
-    summary = bench.walk(path, timeout="500ms")
+    summary = bench.walk(path, timeout="500ms" if "sleep" in body else None)
     assert (summary["verdict"], said in json.dumps(summary["findings"] + summary["doubts"])) == (verdict, True)
     wait_until(lambda: not bench.strays())
 
