@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from shaketable.api.campaigns import run
     from shaketable.api.replays import replay
     from shaketable.api.robustness import robustness
+    from shaketable.api.stress import stress
     from shaketable.api.walks import walk
     from shaketable.system.errors import HealError, InputError, Refused, Unknown
     from shaketable.system.faults import Fault
@@ -48,6 +49,7 @@ __all__ = [
     "require",
     "robustness",
     "run",
+    "stress",
     "walk",
 ]
 
@@ -56,6 +58,7 @@ _HOMES = {
     "api.campaigns": ("run",),
     "api.replays": ("replay",),
     "api.robustness": ("robustness",),
+    "api.stress": ("stress",),
     "api.walks": ("walk",),
     "system.formats": ("Date", "IPAddress", "IPNetwork", "Interval", "List", "Map", "Values"),
     "system.errors": ("HealError", "InputError", "Refused", "Unknown"),

@@ -14,7 +14,7 @@ import shaketable as st
 
 def test_the_public_names_are_these_and_all_load():
     released = "Boolean Choice Env Fault HealError InputError Integer Number Ref Refused Resource System Text Unknown"
-    released += " __version__ assume replay require robustness run walk"
+    released += " __version__ assume replay require robustness run stress walk"
     released += " Date IPAddress IPNetwork Interval List Map Values"
     assert sorted(st.__all__) == sorted(released.split())
     assert all(getattr(st, name) for name in st.__all__)

@@ -118,6 +118,7 @@ def test_the_demo_exits_0_and_each_method_finds_its_defect(bench, defects):
         ("submit", "corrupted", "concurrency"),
     ]
     assert classes(summary["robustness"]) == (planted if defects == "on" else [])
+    assert [each["meter"] for each in summary["stress"]["leaks"]] == (["memory"] if defects == "on" else [])
     assert defects == "on" or summary["robustness"]["verdict"] == "pass"
 
 

@@ -333,7 +333,7 @@ system.operation(name="wait", role="user")(lambda: time.sleep(0.3))
 
 
 def test_a_signal_closes_every_session_and_is_no_pass(bench):
-    process = bench.spawn([*SHAKETABLE, "robustness", bench.write(SLOW, "slow.py"), "--out", bench._new_out()])
+    process = bench.spawn([*SHAKETABLE, "robustness", bench.write(SLOW, "slow.py"), "--out", bench.new_out()])
     wait_until(lambda: len(list(bench.folder.glob("st-*"))) > 4)
     process.send_signal(signal.SIGTERM)
     assert (process.wait(20), bench.summary()["verdict"], list(bench.folder.glob("st-*"))) == (143, "inconclusive", [])

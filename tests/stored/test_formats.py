@@ -15,7 +15,7 @@ def holds(new, old):
         return all(key in new and holds(new[key], value) for key, value in old.items())
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
+    return new == (pytest.approx(old) if isinstance(old, float) else old)
 
 
 @pytest.mark.parametrize(

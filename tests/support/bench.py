@@ -110,25 +110,28 @@ class Bench:
         (self.folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
         return self.folder / name
 
-    def _new_out(self):
+    def new_out(self):
         self.out = self.folder / f"run-{next(self._numbers)}"
         return self.out
 
     def run(self, text, **options):
-        return st.run(self.write(text), out=self._new_out(), **options)
+        return st.run(self.write(text), out=self.new_out(), **options)
 
     def walk(self, system, **options):
-        return st.walk(system, out=self._new_out(), **{"seed": 1, **options})
+        return st.walk(system, out=self.new_out(), **{"seed": 1, **options})
 
     def robustness(self, system, **options):
-        return st.robustness(system, out=self._new_out(), **{"seed": 1, **options})
+        return st.robustness(system, out=self.new_out(), **{"seed": 1, **options})
+
+    def stress(self, system=None, **options):
+        return st.stress(system, out=self.new_out(), **{"seed": 1, **options})
 
     def cli(self, *arguments, prefix=(), **options):
         command = [*prefix, *SHAKETABLE, *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, cwd=self.folder, timeout=120, **options)
 
     def cli_out(self, *arguments, **options):
-        return self.cli(*arguments, "--out", self._new_out(), **options)
+        return self.cli(*arguments, "--out", self.new_out(), **options)
 
     def files(self, contents):
         for name, text in contents.items():
@@ -136,10 +139,10 @@ class Bench:
             (self.folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
 
     def cli_run(self, text, *arguments):
-        return self.cli("run", self.write(text), "--out", self._new_out(), *arguments)
+        return self.cli("run", self.write(text), "--out", self.new_out(), *arguments)
 
     def launch(self, text):
-        out = self._new_out()
+        out = self.new_out()
         return self.spawn([*SHAKETABLE, "run", self.write(text, f"{out.name}.yaml"), "--out", out])
 
     def spawn(self, command, **options):

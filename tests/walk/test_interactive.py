@@ -24,7 +24,7 @@ class Terminal:
             *arguments,
             "--interactive",
             "--out",
-            bench._new_out(),
+            bench.new_out(),
         ]
         self.process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)

@@ -8,7 +8,7 @@ from shaketable.analysis.survey import Cycle, FaultSpan, Survey
 from shaketable.analysis.tally import CycleTally, Tally
 from shaketable.analysis.timeline import Timeline
 from shaketable.analysis.verdict import ScenarioJudge
-from shaketable.history.events import Call, CycleStarted, PlannedScenario
+from shaketable.history.events import Call, CycleEnded, CycleStarted, PlannedScenario
 from shaketable.history.folder import History
 
 _Tallies = dict[str, dict[str, Tally]]
@@ -18,6 +18,7 @@ _Tallies = dict[str, dict[str, Tally]]
 class Analysis:
     summary: CampaignSummary
     timelines: dict[str, Timeline]
+    has_readings: bool
 
 
 def analyse(history: History) -> Analysis:
@@ -40,7 +41,7 @@ def analyse(history: History) -> Analysis:
     complete = survey.ending is not None and sum(cycle.complete for cycle in survey.cycles) == planned
     said.account_for_ending(ended=survey.ending is not None, complete=complete, what="all its cycles were done")
     summary = CampaignSummary(**said.head(header, survey.elapsed_s, complete=complete), scenarios=scenarios)
-    return Analysis(summary, timelines)
+    return Analysis(summary, timelines, survey.has_readings)
 
 
 def _second_pass(history: History, survey: Survey, tallies: _Tallies, timelines: dict[str, Timeline]) -> None:
@@ -52,6 +53,8 @@ def _second_pass(history: History, survey: Survey, tallies: _Tallies, timelines:
             if cycle and event.operation in current:
                 current[event.operation].add(event)
                 timelines[cycle.scenario].add(cycle, event)
+        elif isinstance(event, CycleEnded):
+            cycle = None  # Calls between cycles only bring a hold to its setpoint, or belong to a trial.
         elif isinstance(event, CycleStarted) and event.scenario in tallies:
             for tally in current.values():
                 tally.finish()

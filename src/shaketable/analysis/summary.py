@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from shaketable.system.quantities import Unit
+
 FORMAT = 1
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -130,5 +132,32 @@ class Summary(msgspec.Struct):
         return dict(json.loads(json.dumps(msgspec.to_builtins(self))))
 
 
+class Point(msgspec.Struct):
+    input: float
+    reading: float
+
+
+class HoldSummary(msgspec.Struct):
+    """`tolerance`, `overshoot` and `mean_error` are shares of the setpoint. The mean counts from settling."""
+
+    meter: str
+    input: str
+    unit: Unit
+    setpoint: float
+    levels: list[float]
+    tolerance: float
+    settled: bool
+    reason: str | None
+    readings: int
+    gaps: int
+    settling_s: float | None
+    settling_readings: int | None
+    overshoot: float | None
+    mean_error: float | None
+    last: Point | None
+    nearest: Point | None
+
+
 class CampaignSummary(Summary):
     scenarios: list[ScenarioSummary]
+    holds: list[HoldSummary] = []

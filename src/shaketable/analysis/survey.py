@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from shaketable.history import events
+from shaketable.history.stress import StressStarted
 from shaketable.maths.histogram import Histogram
 
 _NEVER = float("inf")
@@ -47,6 +48,7 @@ class Survey:
         self.remarks: list[events.Remark] = []
         self.ending: events.RunEnded | None = None
         self.elapsed_s = 0.0
+        self.has_readings = False
         self._durations = {scenario.name: scenario.duration_s for scenario in header.scenarios}
         self._faults: dict[int, FaultSpan] = {}
         self._in_place: set[int] = set()
@@ -89,6 +91,8 @@ class Survey:
                 self.remarks.append(events.Remark(event.t, event.level, event.kind, place + event.message))
                 if cycle and event.kind == "unhealthy":
                     cycle.unhealthy = True
+            case StressStarted():
+                self.has_readings = True
             case events.RunEnded():
                 self.ending = event
 

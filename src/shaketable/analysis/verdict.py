@@ -16,6 +16,10 @@ _LONGEST_STALL_S = 1.0
 _NOTABLE_DELAY_S = 0.5
 
 
+def is_late(tally: Tally) -> bool:
+    return tally.late > max(2, _MOST_LATE * tally.outcomes.total()) or tally.lag.largest > _LONGEST_STALL_S
+
+
 class ScenarioJudge:
     def __init__(self, said: Statements, scenario: ScenarioSummary, cycles: Sequence[Cycle], *, named: bool) -> None:
         self._said, self._scenario, self._cycles = said, scenario, cycles
@@ -60,7 +64,7 @@ class ScenarioJudge:
         return False
 
     def _tester(self, name: str, found: OperationSummary, tally: Tally) -> None:
-        if tally.late > max(2, _MOST_LATE * found.calls) or tally.lag.largest > _LONGEST_STALL_S:
+        if is_late(tally):
             self._add(
                 "doubt",
                 "saturated",

@@ -58,7 +58,7 @@ def replay_task(
     method = history.first_method()
     if method not in ("walk", "robustness"):
         remedy = f"Run it again with --seed {history.header().seed}."
-        raise input_error("A campaign's findings have no steps to replay.", remedy, file=run)
+        raise input_error(f"The findings of `{method}` have no steps to replay.", remedy, file=run)
     analysis = analyse_walk(history) if method == "walk" else analyse_robustness(history)
     found: Sequence[Found | Explained] = analysis.found
     if not found or (finding is not None and not 1 <= finding <= len(found)):

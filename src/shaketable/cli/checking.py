@@ -11,6 +11,7 @@ from shaketable.api.options import source_of
 from shaketable.cli.terminal import results_only, show
 from shaketable.history.secrets import Redactor
 from shaketable.methods.campaign.plan import action_in_words, missing_programs, plan
+from shaketable.methods.stress.plan import stress_in_words
 from shaketable.methods.walk import mapping
 from shaketable.methods.walk.setup import THOROUGH, map_model
 from shaketable.readers.kinds import kind_of
@@ -47,6 +48,7 @@ def _check_system(options: Namespace) -> None:
             warnings += mapping.flaws(walk)
         elif (
             not campaign.scenarios
+            and not system.meters
             and not system.order
             and not any(each.parameters for each in system.operations.values())
         ):
@@ -78,6 +80,8 @@ def _outline(campaign: Campaign) -> Iterator[str]:
     sections = {
         "Services": [f"{name}: {_service(service)}" for name, service in campaign.services.items()],
         "Operations": [f"{name}: {action_in_words(operation)}" for name, operation in system.operations.items()],
+        "Meters": [f"{name}: {meter}" for name, meter in system.meters.items()],
+        "Stress": list(stress_in_words(campaign)),
         "Phases": list(system.phases),
         "Checks": [f"{name}: {each.probe.action}" for name, each in system.checks.items()],
     }

@@ -7,10 +7,12 @@ from typing import Any
 from shaketable.api.campaigns import campaign_task
 from shaketable.api.options import robustness_options, source_of
 from shaketable.api.robustness import robustness_task
+from shaketable.api.stress import stress_task
 from shaketable.api.walks import walk_options, walk_task
 from shaketable.cli import ending
 from shaketable.cli.running import perform
 from shaketable.cli.terminal import results_only, say
+from shaketable.readers.stress_options import Given
 from shaketable.targets import practice
 
 _TESTED = ("submit", "provision")
@@ -26,6 +28,7 @@ def demo(options: Namespace) -> int:
             campaign_task(practice.DEMO, settings),
             walk_task(*source_of("practice", settings), walk_options(coverage=1, max_findings=1)),
             robustness_task(*source_of(practice.DEMO, settings), robustness_options(only=_TESTED), options.seed),
+            stress_task(practice.STRESS, (), Given(), settings=settings),
         ]
         for task in tasks:
             say(f"\n== {task.method} ==")

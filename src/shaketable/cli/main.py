@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
@@ -92,6 +93,42 @@ def _walk(walk: argparse.ArgumentParser) -> None:
     _common(walk, runs=True)
 
 
+def _named(text: str) -> tuple[str, str]:
+    return text.partition("=")[::2]
+
+
+def _stress(stress: argparse.ArgumentParser) -> None:
+    stress.usage = (
+        "%(prog)s FILE [options]\n       %(prog)s --input n=2..20000 --target peak-rss=600MiB -- COMMAND {{n}}"
+    )
+    stress.add_argument("file", nargs="?", metavar="FILE", help="a campaign, or a system in Python")
+    what = stress.add_argument_group("what to drive")
+    for flag, metavar, purpose in (
+        ("--input", "NAME=RANGE", "LOW..HIGH, text:LOW..HIGH (or bytes, list, file), or a,b,c; env.NAME is a variable"),
+        (
+            "--target",
+            "METER=LEVEL",
+            "peak-rss, cpu, cpu-time, time, open-files, threads, disk-io, output, or FILE's own",
+        ),
+        ("--limit", "METER=LEVEL", "stop the load at this reading"),
+        ("--start", "[NAME=]VALUE", "the first input (default: the low end)"),
+    ):
+        what.add_argument(flag, type=_named, action="append", default=[], metavar=metavar, help=purpose)
+    what.add_argument("--screen", action="store_true", help="find which inputs move the targets, which need no level")
+    what.add_argument("--scenario", metavar="NAME", help="whose workload to send (default: the first)")
+    how = stress.add_argument_group("how to drive")
+    how.add_argument(
+        "--ceiling", action="store_true", help="approach from below, for a setpoint that is also the limit"
+    )
+    how.add_argument("--gains", metavar="P,I,D", help="of a PID controller (default: it tunes itself)")
+    how.add_argument("--tolerance", metavar="SHARE", help="how near counts as settled (default: 2%% for memory)")
+    how.add_argument("--cases", type=int, metavar="N", help="the most test cases (default: 60)")
+    how.add_argument("--duration", metavar="TIME", help="such as 10m")
+    how.add_argument("--every", metavar="TIME", help="the time between readings under a workload")
+    how.add_argument("--timeout", metavar="TIME", help="for each call (default for a command: 10m)")
+    _common(stress, runs=True)
+
+
 def _parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="shaketable",
@@ -147,6 +184,8 @@ def _parser() -> argparse.ArgumentParser:
     plan.add_argument("--seed", type=int, metavar="N", help="default: 0")
     _common(plan, runs=False)
 
+    _stress(add("stress", "stressing", "drive a resource to a level, hold it there, and find leaks"))
+
     replay = add("replay", "walking", "repeat a finding from its recorded steps")
     replay.add_argument("run", type=Path, metavar="RUN", help="a run folder")
     replay.add_argument("--finding", type=int, metavar="N", help="default: each")
@@ -170,7 +209,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _dispatch() -> int:
-    options = _parser().parse_args()
+    words = sys.argv[1:]
+    cut = words.index("--") if words[:1] == ["stress"] and "--" in words else len(words)
+    options = _parser().parse_args(words[:cut])
+    options.words = words[cut + 1 :]
     status: int | None = getattr(import_module(f"shaketable.cli.{options.module}"), options.command)(options)
     return status or 0
 

@@ -18,8 +18,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from shaketable.cli.stress_lines import StressLines
 from shaketable.cli.terminal import say
-from shaketable.history import events
+from shaketable.history import events, stress
 from shaketable.runner.stopping import Signals
 from shaketable.system.printable import one_line
 from shaketable.system.units import show_duration
@@ -82,6 +83,7 @@ class Progress:
         self._cycle: _Cycle | None = None
         self._walk: _Walk | None = None
         self._cases: _Cases | None = None
+        self._stress: StressLines | None = None
         self._faults: dict[int, str] = {}
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._write, daemon=True)
@@ -108,6 +110,10 @@ class Progress:
             case events.Explained() if self._cases and event.cause not in self._cases.causes:
                 self._cases.causes.add(event.cause)
                 self._lines.append(f"Case {event.case:,} failed: {event.operation}, {event.kind}: {event.detail[:200]}")
+            case stress.StressStarted():
+                self._stress = StressLines(event)
+            case stress.Reading() | stress.LoadTried() if self._stress:
+                self._lines.extend(self._stress.take(event))
             case events.WalkStarted():
                 self._walk = _Walk(event.steps)
             case events.SessionStarted() if self._walk:

@@ -14,14 +14,16 @@ from typing import IO
 import msgspec
 
 from shaketable.history.events import FORMAT, AnyEvent, Call, Event, Remark, RobustnessStarted, RunStarted, Step
+from shaketable.history.stress import Reading, StressEvent
 from shaketable.system.errors import input_error
 
 HISTORY = "history.jsonl"
 _PRODUCTS = (HISTORY, "summary.json", "report.html", "junit.xml", "services")
 _LONGEST_LINE = 16 * 2**20
 _MOST_UNWRITTEN = 10_000
+_AnyEvent = AnyEvent | StressEvent
 _encode = msgspec.json.Encoder(enc_hook=repr).encode
-_decode = msgspec.json.Decoder(AnyEvent).decode
+_decode = msgspec.json.Decoder(_AnyEvent).decode
 
 
 def make_folder(out: Path | None, name: str) -> Path:
@@ -71,7 +73,7 @@ class HistoryWriter:
                 return
             except OSError as error:
                 self.error = error
-        if not isinstance(event, Call | Step) and len(self.unwritten) < _MOST_UNWRITTEN:
+        if not isinstance(event, Call | Step | Reading) and len(self.unwritten) < _MOST_UNWRITTEN:
             self.unwritten.append(event)
 
     def close(self) -> None:
@@ -90,7 +92,7 @@ def _event(line: str) -> Event:
     try:
         event: Event = _decode(line)
     except msgspec.DecodeError:
-        event = msgspec.convert(json.loads(line), AnyEvent)
+        event = msgspec.convert(json.loads(line), _AnyEvent)
     return event
 
 

@@ -3,17 +3,20 @@
 import re
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from shaketable.readers import schema
 from shaketable.readers.faults import read_service
 from shaketable.readers.foreign import read_foreign
+from shaketable.readers.meters import read_meter
 from shaketable.readers.names import Names
 from shaketable.readers.probes import ProbeReader
 from shaketable.readers.python_file import read_system
 from shaketable.readers.robustness import read_robustness
 from shaketable.readers.scenarios import ScenarioReader
+from shaketable.readers.stress import StressReader
 from shaketable.readers.validation import validate
 from shaketable.readers.yaml_document import Document, read_yaml, scalar
 from shaketable.system.campaign import Abort, Campaign
@@ -42,6 +45,8 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         **base.services,
         **{name: read_service(reader, name, each) for name, each in top.services.items()},
     }
+    system.meters |= {name: read_meter(reader, name, each, system, services) for name, each in top.meters.items()}
+    stress = StressReader(reader, system, services).options(top.stress)
     scenario_reader = ScenarioReader(reader, top, system, services)
     scenarios = scenario_reader.scenarios()
     loaded = {load.operation.name for scenario in scenarios for load in scenario.loads}
@@ -66,6 +71,8 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         warnings=tuple(warnings),
         walk=_walk(reader, top.walk, system),
         robustness=read_robustness(document, top.robustness, system, base.robustness),
+        stress=replace(stress, duration_s=stress.duration_s or (None if scenarios else top.duration)),
+        requirements={name: scenario_reader.requirement(name) for name in system.operations},
     )
 
 
@@ -118,6 +125,7 @@ def _system(reader: ProbeReader, top: schema.CampaignSection, base: Campaign) ->
         ("operations", system.operations),
         ("checks", system.checks),
         ("services", base.services),
+        ("meters", system.meters),
     ):
         for name in getattr(top, key):
             if name in known:

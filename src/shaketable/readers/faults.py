@@ -6,8 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shaketable.faults.cap import RESOURCES, Cap
 from shaketable.faults.commands import CommandFault
 from shaketable.faults.crash import Crash, Stop
+from shaketable.faults.fill import Fill
 from shaketable.faults.freeze import Freeze
 from shaketable.readers import schema
 from shaketable.readers.probes import ProbeReader
@@ -25,6 +27,8 @@ _KEYS = {
     "crash": {"restart"},
     "stop": {"restart", "signal", "grace"},
     "freeze": set(),
+    "cap": set(RESOURCES),
+    "fill": {"disk", "leave"},
     "command": {"inject", "undo", "confirm"},
     "file": {"with_"},
 }
@@ -57,10 +61,10 @@ class FaultReader:
     def plans(self, sections: Sequence[schema.FaultSection], where: Where) -> list[FaultPlan]:
         plans: list[FaultPlan] = []
         for index, section in enumerate(sections):
-            plans.append(self._plan(section, (*where, index), taken=[plan.name for plan in plans]))
+            plans.append(self.plan(section, (*where, index), taken=[plan.name for plan in plans]))
         return plans
 
-    def _plan(self, section: schema.FaultSection, where: Where, taken: list[str]) -> FaultPlan:
+    def plan(self, section: schema.FaultSection, where: Where, taken: list[str]) -> FaultPlan:
         family = "file" if section.type.lower().endswith(".py") else section.type.lower()
         if family not in _KEYS or section.type == "file":
             remedy = nearest({"kill": "crash", "pause": "freeze"}.get(family, family), schema.FAULT_TYPES)
@@ -79,13 +83,14 @@ class FaultReader:
             cause = f"The undo needs '{program}', which is not here or cannot be run."
             raise self._error((*where, "undo"), cause, "Install it, or mend its path or its mode.")
         label = section.type.rpartition("/")[2][:-3] if family == "file" else family
-        name = section.name or f"{label} {section.service or ''}".strip()
+        label = f"cap {kind.resource.replace('_', ' ')} of" if isinstance(kind, Cap) else label
+        name = section.name or f"{label} {section.disk or section.service or ''}".strip()
         if name in taken:
             name = next(
                 f"{name} ({number})" for number in range(2, len(taken) + 3) if f"{name} ({number})" not in taken
             )
         schedule = Timeline(tuple(sorted(section.at))) if section.at else Count(section.count or 1, section.arrivals)
-        victim = f"service {section.service}" if section.service else f"undo {undo}"
+        victim = f"service {section.service}" if section.service else f"undo {undo or section.disk}"
         return FaultPlan(name, kind, schedule, section.lasts, section.service, victim)
 
     def _kind(self, family: str, section: schema.FaultSection, where: Where) -> FaultKind:
@@ -94,11 +99,22 @@ class FaultReader:
             return self._from_file(section, where, timeout_s)
         if family == "command":
             return self._from_commands(section, where, timeout_s)
+        if family == "fill":
+            if not (section.disk or "").startswith(("/", "{{")) or not (section.disk or "").strip("/"):
+                raise self._error(
+                    (*where, "disk"), "A fill needs a 'disk'.", "Give the mount point of a file system, not /."
+                )
+            return Fill(self._reader.names.template(section.disk or "", (*where, "disk")), section.leave, timeout_s)
         if section.service is None:
             raise self._error(where, f"A {family} needs a 'service'.", nearest("", self._services))
         service, supervised = self._services[section.service], section.restart == "supervisor"
         if family == "freeze":
             return Freeze(service, timeout_s)
+        if family == "cap":
+            given = [(key, limit) for key in RESOURCES if (limit := getattr(section, key)) is not None]
+            if len(given) != 1:
+                raise self._error(where, "A cap limits one resource.", f"Give one of: {', '.join(RESOURCES)}.")
+            return Cap(service, *given[0], timeout_s)
         if not (service.start or service.unit or supervised):
             raise self._error(
                 where,

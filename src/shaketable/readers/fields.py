@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from shaketable.readers.yaml_document import WrittenFloat, WrittenInt
 from shaketable.system.errors import nearest
+from shaketable.system.quantities import parse_size
 from shaketable.system.robustness import parse_strength
 from shaketable.system.templates import PLACEHOLDER, as_text
 from shaketable.system.units import parse_duration, parse_rate, parse_share, parse_weight
@@ -54,7 +55,7 @@ class Section(BaseModel):
         spellings = {name.lower(): name for name in valid}
         folded: dict[str, Any] = {}
         for key, item in data.items():
-            known = spellings.get(key.lower())
+            known = spellings.get(key.lower()) or spellings.get(key.lower().replace("-", "_"))
             if known is None:
                 raise at_key(key, f"Unknown key '{key}'. {_remedy(key, item, valid)}")
             if known in folded:
@@ -157,7 +158,7 @@ def _command(value: Any) -> str | list[str]:
     return words
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -192,6 +193,9 @@ Count = Annotated[int, _parsed(_whole(1, 10**8)), _schema({"type": "integer", "m
 SmallCount = Annotated[int, _parsed(_whole(1, 10**4)), _schema({"type": "integer", "minimum": 1})]
 Weight = Annotated[float, _parsed(parse_weight), _schema({"type": "number", "minimum": 0})]
 Strength = Annotated[int, _parsed(parse_strength), _schema({"enum": [1, 2, 3, 4, 5, 6, "all"]})]
+Size = Annotated[int, _parsed(parse_size), _schema({"type": "string", "pattern": "B$", "examples": ["64MiB"]})]
+# Its unit depends on what it is an amount of.
+Amount = Annotated[str, _parsed(str), WithJsonSchema({"type": ["string", "number"]})]
 Status = Annotated[int, _parsed(_whole(0, 599))]
 Seed = Annotated[int, _parsed(_whole(-(2**63), 2**63 - 1))]
 CommandLine = Annotated[
@@ -199,6 +203,6 @@ CommandLine = Annotated[
     BeforeValidator(_command),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": SCALAR, "minItems": 1}]}),
 ]
-Statuses = Annotated[list[Status], BeforeValidator(_listed, json_schema_input_type=Status | list[Status])]
-Offsets = Annotated[list[Offset], BeforeValidator(_listed, json_schema_input_type=Offset | list[Offset])]
-Texts = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=Text | list[Text])]
+Statuses = Annotated[list[Status], BeforeValidator(listed, json_schema_input_type=Status | list[Status])]
+Offsets = Annotated[list[Offset], BeforeValidator(listed, json_schema_input_type=Offset | list[Offset])]
+Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=Text | list[Text])]

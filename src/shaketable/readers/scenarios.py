@@ -10,14 +10,23 @@ from shaketable.readers.faults import FaultReader
 from shaketable.readers.probes import ProbeReader
 from shaketable.readers.request_log import RequestLog
 from shaketable.readers.yaml_document import Where
-from shaketable.system.actions import Command, Http
-from shaketable.system.campaign import Count, FaultPlan, Load, Rate, Requirement, Scenario, Service, Timeline
+from shaketable.system.actions import Http
+from shaketable.system.campaign import (
+    Count,
+    FaultPlan,
+    Load,
+    Rate,
+    Requirement,
+    Scenario,
+    Service,
+    Timeline,
+    usual_in_flight,
+)
 from shaketable.system.errors import nearest
 from shaketable.system.operations import Operation
+from shaketable.system.stress import USUAL_DURATION_S
 from shaketable.system.system import Description
 from shaketable.system.units import FASTEST_PER_S, show_duration
-
-_MOST_COMMANDS, _MOST_REQUESTS = 200, 1000
 
 
 class ScenarioReader:
@@ -77,10 +86,12 @@ class ScenarioReader:
             raise self._error(where, f"'{name}' cannot be a load: {error}.", "Give it a parameter type.") from None
         if section.timeout:
             operation = replace(operation, probe=replace(operation.probe, timeout_s=section.timeout))
-        described = self._top.operations.get(name)
-        require = _merge(self._top.require, described.require if described else None, own.require, section.require)
-        most = _MOST_COMMANDS if isinstance(operation.probe.action, Command) else _MOST_REQUESTS
+        require, most = self.requirement(name, own.require, section.require), usual_in_flight(operation)
         return Load(operation, self._schedule(operation, section, where), section.max_in_flight or most, require)
+
+    def requirement(self, name: str, *closer: schema.RequireSection) -> Requirement:
+        described = self._top.operations.get(name)
+        return _merge(self._top.require, described.require if described else None, *closer)
 
     def _schedule(
         self, operation: Operation, section: schema.LoadSection, where: Where
@@ -115,6 +126,8 @@ class ScenarioReader:
                 ends_s.append(load.schedule.times_s[-1])
             elif isinstance(load.schedule, RequestLog) and not load.schedule.live:
                 ends_s.append(load.schedule.length_s)
+            elif "stress" in self._top.model_fields_set:
+                return self._top.stress.duration or USUAL_DURATION_S
             else:
                 raise self._error(where, "This workload has no end.", "Add `duration:`, as in `duration: 30s`.")
         return max(ends_s) + 0.1

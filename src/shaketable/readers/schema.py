@@ -26,9 +26,10 @@ from shaketable.readers.fields import (
     word,
 )
 from shaketable.readers.schema_robustness import ParameterSection, RobustnessSection
+from shaketable.readers.schema_stress import DenialKeys, MeterSection, StressSection
 from shaketable.system.walks import STRATEGIES, Strategy
 
-FAULT_TYPES = ("crash", "stop", "freeze", "command")
+FAULT_TYPES = ("crash", "stop", "freeze", "cap", "fill", "command")
 _Arrivals = Annotated[Literal["constant", "poisson", "uniform"], word("constant", "poisson", "uniform")]
 _Restart = Annotated[Literal["shaketable", "supervisor"], word("shaketable", "supervisor")]
 _Signal = Annotated[
@@ -210,11 +211,10 @@ class LoadSection(Section):
         return self
 
 
-class FaultSection(Section):
+class FaultSection(DenialKeys):
     type: _FaultType
-    """crash, stop, freeze, command, or the path of a Python file that defines fault()."""
+    """A stock type, `command`, or the path of a Python file that defines fault()."""
     name: Name | None = None
-    service: Name | None = None
     at: Offsets | None = None
     """The times of the injections, from the start of the cycle."""
     count: SmallCount | None = None
@@ -349,6 +349,9 @@ class CampaignSection(ScenarioSection):
     """The options of `shaketable walk`."""
     robustness: RobustnessSection = RobustnessSection()
     """The options of `shaketable robustness`, and constraints for every operation."""
+    meters: dict[Name, MeterSection] = {}
+    stress: StressSection = StressSection()
+    """The options of `shaketable stress`. `run` honours `hold`."""
 
 
 def json_schema() -> dict[str, Any]:

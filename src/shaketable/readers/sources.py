@@ -31,6 +31,12 @@ def read_source(source: Source, system: System | None = None, generator: str | N
             name: replace(each, probe=replace(each.probe, timeout_s=source.timeout_s))
             for name, each in campaign.system.operations.items()
         }
+        operations = campaign.system.operations
+        scenarios = [
+            replace(each, loads=tuple(replace(x, operation=operations[x.operation.name]) for x in each.loads))
+            for each in campaign.scenarios
+        ]
+        campaign = replace(campaign, scenarios=tuple(scenarios))
     return campaign
 
 

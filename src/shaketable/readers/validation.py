@@ -41,6 +41,10 @@ def _problem(document: Document, error: ErrorDetails) -> tuple[int, str]:
         message = f"{key}: {context['error']}"
     elif error["type"] == "missing":
         message = f"The key '{key}' is missing here. Add it."
+    elif error["type"] == "too_short" and context["min_length"] == 1:
+        message = f"'{key}' is empty. Give it at least one value."
+    elif error["type"] == "too_long" and context["max_length"] > 2:
+        message = f"'{key}' has more values than the limit of {context['max_length']:,}. Use fewer."
     elif error["type"] in _SHAPES:
         message = f"'{key}' has the wrong shape. It takes {_SHAPES[error['type']]}."
     else:

@@ -6,6 +6,8 @@ from markupsafe import Markup
 
 from shaketable.analysis import requirements
 from shaketable.analysis.campaign import Analysis, analyse
+from shaketable.analysis.holds import summarise_holds
+from shaketable.analysis.readings import Readings
 from shaketable.analysis.summary import CampaignSummary, OperationSummary, ScenarioSummary
 from shaketable.history.folder import History
 from shaketable.reports import words
@@ -13,6 +15,7 @@ from shaketable.reports.chart import render_chart
 from shaketable.reports.html import render_page
 from shaketable.reports.junit import Case, render_junit
 from shaketable.reports.report import REPORT, Report
+from shaketable.reports.stress_chart import render_meters
 from shaketable.reports.text import table, verdict_lines
 from shaketable.system.printable import one_line
 
@@ -21,9 +24,10 @@ _COLUMNS = ("operation", "calls", "availability", "by request", "downtime", "rec
 
 def report(history: History) -> Report:
     analysis = analyse(history)
-    summary = analysis.summary
+    summary, readings = analysis.summary, Readings(history) if analysis.has_readings else None
+    summary.holds = summarise_holds(readings) if readings else []
     cases = [_case(each, name, found) for each in summary.scenarios for name, found in each.operations.items()]
-    files = {"junit.xml": lambda: render_junit(summary, cases), REPORT: lambda: _html(analysis)}
+    files = {"junit.xml": lambda: render_junit(summary, cases), REPORT: lambda: _html(analysis, readings)}
     return Report(summary, lambda: _text(summary), files)
 
 
@@ -73,7 +77,7 @@ def _case(scenario: ScenarioSummary, name: str, found: OperationSummary) -> Case
     return case
 
 
-def _html(analysis: Analysis) -> str:
+def _html(analysis: Analysis, readings: Readings | None) -> str:
     summary = analysis.summary
     charts = {
         scenario.name: Markup(render_chart(scenario, analysis.timelines[scenario.name]))
@@ -87,6 +91,7 @@ def _html(analysis: Analysis) -> str:
         headline=_headline(summary),
         several=len(summary.scenarios) > 1,
         charts=charts,
+        meters=readings and readings.count and Markup(render_meters(readings)),
         operations=list(dict.fromkeys(name for scenario in summary.scenarios for name in scenario.operations)),
         requirements=requirements,
     )

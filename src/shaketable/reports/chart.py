@@ -1,33 +1,13 @@
 """The timeline of a scenario as SVG: its faults, over each operation's latency and failures."""
 
-import io
-import logging
-import re
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from shaketable.analysis.summary import OperationSummary, ScenarioSummary
 from shaketable.analysis.timeline import Timeline
-from shaketable.system.printable import one_line
+from shaketable.reports.drawing import DOWN, FAULT, GOOD, INK, RULE, label, render_svg
 from shaketable.system.units import show_duration
 
-_FAULT, _DOWN, _GOOD, _INK, _RULE = "#e69f00", "#c62828", "#1565c0", "#37414d", "#d9dee5"
-_STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",  # Real text, which can be searched and read aloud.
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.edgecolor": _RULE,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlelocation": "left",
-    "axes.titlesize": 10,
-    "axes.titleweight": "bold",
-    "text.color": _INK,
-    "xtick.color": _INK,
-    "ytick.color": _INK,
-    "figure.autolayout": False,
-}
 _WIDTH, _LEFT, _RIGHT = 11.0, 1.0, 0.2
 _TITLE, _FAULT_ROW, _LATENCY, _FAILURES, _AXIS = 0.34, 0.26, 1.0, 0.3, 0.5
 _MOST_CYCLE_MARKS = 30
@@ -35,27 +15,7 @@ _Span = tuple[float, float]
 
 
 def render_chart(scenario: ScenarioSummary, timeline: Timeline) -> str:
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    import matplotlib  # Late: it is slow to load, and only a report needs it.
-
-    # The browser draws the text, so a glyph that matplotlib's font lacks does not matter.
-    with (
-        matplotlib.rc_context({**_STYLE, "svg.hashsalt": ascii(scenario.name)}),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        output = io.StringIO()
-        _Chart(scenario, timeline).figure.savefig(
-            output, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    svg = output.getvalue()
-    head, body = svg[svg.index("<svg") :].split(">", 1)
-    # Inside HTML it needs no namespaces, and the page sets its size.
-    return re.sub(r' (xmlns(:xlink)?|width|height)="[^"]*"', "", head) + ">" + body
-
-
-def _label(name: str) -> str:
-    text = one_line(name)
-    return text if len(text) <= 80 else text[:77] + "..."
+    return render_svg(scenario.name, lambda: _Chart(scenario, timeline).figure)
 
 
 class _Chart:
@@ -76,7 +36,7 @@ class _Chart:
             self._latency_row(name, found)
             last = self._failure_row(name)
         last.tick_params(labelbottom=True, bottom=True)
-        last.set_xlabel("seconds" + (", with the cycles end to end" if scenario.cycles > 1 else ""), color=_INK)
+        last.set_xlabel("seconds" + (", with the cycles end to end" if scenario.cycles > 1 else ""), color=INK)
 
     def _span(self, cycle: int, start_s: float, end_s: float | None) -> _Span:
         offsets = self._timeline.offsets_s
@@ -93,7 +53,7 @@ class _Chart:
         axes.tick_params(labelbottom=False, bottom=False, left=False, which="both")
         if len(self._timeline.offsets_s) <= _MOST_CYCLE_MARKS:
             for offset_s in list(self._timeline.offsets_s.values())[1:]:
-                axes.axvline(offset_s, color=_INK, linewidth=0.7, linestyle=":")
+                axes.axvline(offset_s, color=INK, linewidth=0.7, linestyle=":")
         return axes
 
     def _shade(self, axes: Any, spans: Iterable[_Span], colour: str, alpha: float, height: _Span = (0, 1)) -> None:
@@ -109,20 +69,20 @@ class _Chart:
 
     def _fault_row(self, name: str, spans: list[_Span]) -> None:
         axes = self._axes(_TITLE - 0.04, _FAULT_ROW - 0.04)
-        axes.set_title(_label(name), pad=3, color="#8a5a00")
+        axes.set_title(label(name), pad=3, color="#8a5a00")
         axes.set_yticks([0.5], ["fault"])
-        self._shade(axes, spans, _FAULT, 1)
+        self._shade(axes, spans, FAULT, 1)
 
     def _latency_row(self, name: str, found: OperationSummary) -> None:
         axes = self._axes(_TITLE, _LATENCY)
-        axes.set_title(_label(name), pad=4)
+        axes.set_title(label(name), pad=4)
         good = {index: slot for index, slot in self._timeline.slots.get(name, {}).items() if slot.good}
         times_s = [(index + 0.5) * self._timeline.slot_s for index in good]
         means_s = [max(slot.total_latency_s / slot.good, 1e-5) for slot in good.values()]
         worst_s = [max(slot.worst_latency_s, 1e-5) for slot in good.values()]
         axes.set_yscale("log")
-        axes.vlines(times_s, means_s, worst_s, color=_GOOD, alpha=0.35, linewidth=1)
-        axes.plot(times_s, means_s, ".", color=_GOOD, markersize=3.5)
+        axes.vlines(times_s, means_s, worst_s, color=GOOD, alpha=0.35, linewidth=1)
+        axes.plot(times_s, means_s, ".", color=GOOD, markersize=3.5)
         low_s, high_s = min(means_s, default=0.001) / 2, max(worst_s, default=0.01) * 2
         high_s = max(high_s, low_s * 20)
         ticks_s = [step * 10.0**power for power in range(-5, 6) for step in ((1, 3) if high_s < low_s * 150 else (1,))]
@@ -130,9 +90,9 @@ class _Chart:
         axes.set_yticks(ticks_s, [show_duration(tick_s) for tick_s in ticks_s])
         axes.minorticks_off()
         axes.set_ylim(low_s, high_s)
-        axes.grid(axis="y", color=_RULE, linewidth=0.5)
-        self._shade(axes, (span for spans in self._faults.values() for span in spans), _FAULT, 0.16)
-        self._shade(axes, (self._span(o.cycle, o.start_s, o.end_s) for o in found.outages), _DOWN, 1, (0.93, 0.07))
+        axes.grid(axis="y", color=RULE, linewidth=0.5)
+        self._shade(axes, (span for spans in self._faults.values() for span in spans), FAULT, 0.16)
+        self._shade(axes, (self._span(o.cycle, o.start_s, o.end_s) for o in found.outages), DOWN, 1, (0.93, 0.07))
 
     def _failure_row(self, name: str) -> Any:
         axes = self._axes(0.06, _FAILURES)
@@ -142,7 +102,7 @@ class _Chart:
             times_s,
             0,
             [slot.bad / (slot.bad + slot.good) for slot in bad.values()],
-            color=_DOWN,
+            color=DOWN,
             alpha=0.6,
             linewidth=1.5,
         )

@@ -9,7 +9,7 @@ from shaketable.history.folder import History, write_whole
 from shaketable.reports.report import Report
 from shaketable.system.errors import input_error
 
-_MODULES = {"run": "campaign", "walk": "walk", "robustness": "robustness"}
+_MODULES = {"run": "campaign", "walk": "walk", "robustness": "robustness", "stress": "stress"}
 
 
 def render_json(summary: Summary) -> str:

@@ -12,7 +12,7 @@ def verdict_lines(summary: Summary, headline: str) -> list[str]:
     """Findings that have more than a message are for their own method to show."""
     lines = ["", f"{summary.verdict.upper()}: {headline}"]
     groups: dict[str, Sequence[Statement]] = {
-        "finding": [each for each in summary.findings if type(each) is Statement],
+        "finding": [each for each in summary.findings if type(each) is Statement or summary.method == "stress"],
         "doubt": summary.doubts,
         "note": summary.notes,
     }

@@ -29,7 +29,6 @@ _THINKING_LIMIT_S = 30.0
 _WATCH_EVERY_S = 0.02
 _PATIENCE_S = 1.0
 _QUICK_S = 0.02
-_HURRIED_CLEAN_UP_S = 10.0
 _T = TypeVar("_T")
 _LATE = Returned(error=TimeoutError())
 _returned = tuple.__new__  # Several times quicker than a named tuple's own constructor.
@@ -217,7 +216,7 @@ class Driver(Hands):
         if session and teardown:
             problem = await session.detach() or (await runner.caller.call(teardown, session=session)).detail
         self._session = None
-        await (pool.close(_HURRIED_CLEAN_UP_S) if runner.stop.requested else pool.close())
+        await runner.close_pool(pool)
         self._pool = None
         if problem := problem or pool.clean_up_error:
             self._doubt_clean_up(problem)

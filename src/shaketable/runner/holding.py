@@ -35,6 +35,7 @@ class FaultHolder:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.held = 0
         self.injecting = 0
+        self.in_place = 0  # From the injection until its service is back.
         self.stuck: set[str] = set()
 
     async def hold(self, plan: FaultPlan, *, due: float, latest: float) -> bool:
@@ -50,7 +51,11 @@ class FaultHolder:
                 self._recorder.record(FaultStarted(self._recorder.now(), number, plan.name, due, plan.lasts_s))
                 self._missed(number, f"its lease could not be written: {error.strerror}")
                 return True
-            await self._under_lease(plan, lease, number, due, latest, can_end_itself=scripts.over is not None)
+            self.in_place += 1
+            try:
+                await self._under_lease(plan, lease, number, due, latest, can_end_itself=scripts.over is not None)
+            finally:
+                self.in_place -= 1
             return True
 
     async def _under_lease(

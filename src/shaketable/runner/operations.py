@@ -29,6 +29,8 @@ class Attempt:
     due: float
     arguments: Mapping[str, Any]
     request: Request | None = None
+    # What to record in place of arguments that are too large.
+    shown: Mapping[str, Any] | None = None
     lag_s: float = 0.0
     sent: float | None = None
     accepted: float | None = None
@@ -58,7 +60,7 @@ class Operator:
 
     def record(self, attempt: Attempt, answer: Answer) -> None:
         recorder = self._recorder
-        arguments = dict(attempt.arguments)
+        arguments = {**attempt.arguments, **(attempt.shown or {})}
         if attempt.request and attempt.request.path:
             arguments["request"] = f"{attempt.request.method or ''} {attempt.request.path}".strip()
         recorder.record(
@@ -87,9 +89,9 @@ class Operator:
         pool.give_back(session, spoilt=answer.spoils_session)
         return answer
 
-    async def call_in(self, session: Session, attempt: Attempt) -> Answer:
+    async def call_in(self, session: Session | None, attempt: Attempt) -> Answer:
         """Call it and follow it until it is done, without recording it."""
-        return await _look_up_resources(attempt, session) or await self._call(attempt, session)
+        return (session and await _look_up_resources(attempt, session)) or await self._call(attempt, session)
 
     async def _call(self, attempt: Attempt, session: Session | None) -> Answer:
         operation = attempt.operation

@@ -37,6 +37,8 @@ from shaketable.system.errors import input_error
 from shaketable.system.system import Env
 from shaketable.system.templates import fill
 
+_HURRIED_CLEAN_UP_S = 10.0
+
 
 @dataclass(frozen=True)
 class Job:
@@ -65,7 +67,7 @@ class Runner:
         self._holding: set[asyncio.Task[bool]] = set()
         values = run_values(job.campaign, entry)
         secrets = secret_values(os.environ, job.campaign.secrets)
-        host = LocalHost(entry.tag, watchdog.watch)
+        self.host = host = LocalHost(entry.tag, watchdog.watch)
         self._env = Env(settings=fill(dict(job.campaign.settings), values), workdir=entry.workdir, tag=entry.tag)
         self.stop = Stop()
         self.recorder = Recorder(writer, Redactor(secrets), [*job.listeners, self._watch_history])
@@ -86,6 +88,11 @@ class Runner:
     def pool(self, phases: Sequence[str], size: int, *, as_one_user: bool = False) -> SessionPool:
         env = replace(self._env, user=new_user(self._env.tag)) if as_one_user else self._env
         return SessionPool(self.campaign.system, env, phases, size)
+
+    async def close_pool(self, pool: SessionPool) -> str | None:
+        """Returns what went wrong in a session's clean-up."""
+        await (pool.close(_HURRIED_CLEAN_UP_S) if self.stop.requested else pool.close())
+        return pool.clean_up_error
 
     async def hold(self, plan: FaultPlan, *, due: float, latest: float) -> bool:
         """Hold a fault. Cancelling the caller does not cut off the undo."""

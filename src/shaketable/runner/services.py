@@ -18,7 +18,7 @@ from shaketable.runner.owned import OwnedService
 from shaketable.runner.recorder import Recorder
 from shaketable.system.campaign import DEFAULT_READY_WITHIN_S, Service
 from shaketable.system.faults import Target
-from shaketable.system.hosts import Host
+from shaketable.system.hosts import Completed, Host
 from shaketable.system.templates import Values
 
 # An attached service should be up already, so there is little to wait for.
@@ -47,6 +47,15 @@ class Services:
     def target(self, name: str | None) -> Target:
         owned = self._owned.get(name or "")
         return Target(self._values, owned.pin if owned else None)
+
+    def keeper_of_all(self, name: str) -> int | None:
+        """The process whose descendants are exactly the service, unless a pidfile picks some of them."""
+        pin = self.target(name).keeper
+        return int(pin.split()[0]) if pin and not self._described[name].pidfile else None
+
+    async def ask(self, name: str, script: str) -> Completed:
+        """Run sh in which the functions of process.sh act on the service."""
+        return await self._host.run(["sh", "-c", about(self._described[name], self.target(name), script)], timeout_s=10)
 
     async def start_all(self) -> str | None:
         """In the order written, each ready before the next. Returns what went wrong."""
@@ -137,5 +146,5 @@ class Services:
             return owned.how_it_ended()
         if not service.pidfile and not service.unit:
             return None
-        done = await self._host.run(["sh", "-c", about(service, self.target(name), "running")], timeout_s=10)
+        done = await self.ask(name, "running")
         return None if done.status == 0 else " ".join(done.said.split()) or "it has no process"

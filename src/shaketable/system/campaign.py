@@ -11,6 +11,7 @@ from shaketable.system.actions import Command, Probe, Wait
 from shaketable.system.faults import FaultKind
 from shaketable.system.operations import Operation
 from shaketable.system.robustness import RobustnessOptions
+from shaketable.system.stress import StressOptions
 from shaketable.system.system import Description
 from shaketable.system.templates import Template
 from shaketable.system.walks import WalkOptions
@@ -95,6 +96,11 @@ class Load:
     schedule: Timeline | Count | Rate | Recording
     max_in_flight: int
     require: Requirement
+    steered: str | None = None  # What a controller sets in place of its schedule: its rate, or its concurrency.
+
+
+def usual_in_flight(operation: Operation) -> int:
+    return 200 if isinstance(operation.probe.action, Command) else 1000
 
 
 @dataclass(frozen=True)
@@ -143,3 +149,6 @@ class Campaign:
     warnings: tuple[str, ...] = ()
     walk: WalkOptions = field(default_factory=WalkOptions)
     robustness: RobustnessOptions = field(default_factory=RobustnessOptions)
+    stress: StressOptions = field(default_factory=StressOptions)
+    # Of each operation, for a load that no scenario describes.
+    requirements: Mapping[str, Requirement] = field(default_factory=dict)

@@ -375,3 +375,8 @@ class OtherId(NamedTuple):
 
 
 Parameter = ParameterType | Callable[..., Iterable[Any]]
+
+
+def bare(kind: object) -> object:
+    """A type without the exceptional values that were added to it or taken from it."""
+    return bare(kind.base) if isinstance(kind, _Adjusted) else kind

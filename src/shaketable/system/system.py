@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from shaketable.system.actions import Function, Probe, Wait
 from shaketable.system.errors import input_error, nearest
+from shaketable.system.meters import Meter
 from shaketable.system.operations import (
     CHECK_TIMEOUT_S,
     DEFAULT_EVERY_S,
@@ -24,6 +25,7 @@ from shaketable.system.operations import (
     Operation,
 )
 from shaketable.system.parameters import Parameter, ParameterType
+from shaketable.system.quantities import UNITS, Unit
 from shaketable.system.scripts import fragment, script_action
 from shaketable.system.units import parse_duration
 from shaketable.system.walks import Chart, Order
@@ -52,6 +54,7 @@ class Description:
     operations: dict[str, Operation] = field(default_factory=dict)
     checks: dict[str, Check] = field(default_factory=dict)
     phases: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    meters: dict[str, Meter] = field(default_factory=dict)
     abstraction: Callable[[Any], Any] | None = None
     # Where the System was made, and what else that file defines.
     file: Path | None = None
@@ -252,6 +255,27 @@ class System:
         _add(self._description.checks, "check", function.__name__, Check(function.__name__, probe, takes_state))
         return function
 
+    @overload
+    def meter(self, function: _F, /) -> _F: ...
+
+    @overload
+    def meter(self, /, *, unit: Unit = ..., leak: bool = ...) -> Callable[[_F], _F]: ...
+
+    def meter(self, function: Callable[..., Any] | None = None, /, *, unit: Unit = "number", leak: bool = False) -> Any:
+        """Mark `def read(session)` or `def read()`. None is a gap. With `leak`, it must not keep growing."""
+        if unit not in UNITS:
+            raise input_error(f"Unknown unit {unit!r}.", nearest(str(unit), UNITS))
+
+        def register(read: _F) -> _F:
+            if not accepts(read, 0):
+                _must_accept(read, "(session)", 1)
+            probe = Probe(Function(read, accepts(read, 1)), DEFAULT_TIMEOUT_S)
+            meter = Meter(read.__name__, "function", unit, probe=probe, leak=leak)
+            _add(self._description.meters, "meter", meter.name, meter)
+            return read
+
+        return register if function is None else register(function)
+
     def phase(self, name: str, /) -> Callable[[_F], _F]:
         """Mark `def step(session, *, succeed)`. Phases follow each other in the order defined."""
         if not isinstance(name, str):
@@ -274,7 +298,8 @@ def describe(system: System) -> Description:
                 f"The operation '{operation.name}' names the unknown phase '{operation.phase}'.",
                 nearest(operation.phase, found.phases),
             )
-    return replace(found, operations=dict(found.operations), checks=dict(found.checks), phases=dict(found.phases))
+    copies: dict[str, Any] = {key: dict(getattr(found, key)) for key in ("operations", "checks", "phases", "meters")}
+    return replace(found, **copies)
 
 
 def _only_in_a_run(*_: object, **__: object) -> None:

@@ -1,36 +1,39 @@
 """One cycle of a scenario: confirm health, load the system, inject, heal, and confirm health again."""
 
 import asyncio
-from typing import Literal
 
 from shaketable.history.events import CycleEnded, CycleStarted
-from shaketable.methods.campaign.aborts import AbortWatch
-from shaketable.methods.campaign.checks import failed_checks
+from shaketable.load.aborts import AbortWatch
+from shaketable.load.feedback import Feedback
+from shaketable.load.workload import Workload, send
 from shaketable.methods.campaign.health import HealthGate
-from shaketable.methods.campaign.lanes import Lane
 from shaketable.planning.arrivals import fault_times, lane_random
-from shaketable.runner.pool import SessionPool
 from shaketable.runner.recorder import Listener
 from shaketable.runner.runner import Runner
-from shaketable.system.actions import needs_session
-from shaketable.system.campaign import FaultPlan, Load, Scenario
+from shaketable.system.campaign import FaultPlan, Rate, Scenario
 
 # Time to look at the system's health and arm the lease, so that the injection itself is punctual.
 _PREPARATION_S = 0.2
-_DEFAULT_SESSIONS = 8
-_THREADS_WITHOUT_SESSIONS = 64
-_HURRIED_CLEAN_UP_S = 10.0
+_SETTLING_LIMIT_S = 120.0
+_READ_EVERY_S = 0.5
 
 
 async def run_campaign(runner: Runner) -> None:
     runner.caller.prepare_http()
-    if problem := await runner.stop.unless(runner.services.start_all()):
-        _unhealthy(runner, problem)
-    for scenario in runner.campaign.scenarios:
-        for number in range(1, scenario.cycles + 1):
-            if runner.stop.requested:
-                return
-            await _Cycle(runner, scenario, number).run()
+    options = runner.campaign.stress
+    feedback = Feedback(runner, options.inputs, by_case=False) if options.holds else None
+    try:
+        problem = await runner.stop.unless(runner.services.start_all())
+        if problem := problem or (await runner.stop.unless(feedback.begin()) if feedback else None):
+            _unhealthy(runner, problem)
+        for scenario in runner.campaign.scenarios:
+            for number in range(1, scenario.cycles + 1):
+                if runner.stop.requested:
+                    return
+                await _Cycle(runner, scenario, number, feedback).run()
+    finally:
+        if feedback:
+            await feedback.close()
 
 
 def _unhealthy(runner: Runner, problem: str) -> None:
@@ -40,10 +43,12 @@ def _unhealthy(runner: Runner, problem: str) -> None:
 
 
 class _Cycle:
-    def __init__(self, runner: Runner, scenario: Scenario, number: int) -> None:
-        self._runner, self._scenario, self._number = runner, scenario, number
-        self._pools: dict[tuple[str, ...], SessionPool] = {}
-        self._lanes = [Lane(runner, load, self._pool(load), (scenario.name, number)) for load in scenario.loads]
+    def __init__(self, runner: Runner, scenario: Scenario, number: int, feedback: Feedback | None) -> None:
+        self._runner, self._scenario, self._number, self._feedback = runner, scenario, number, feedback
+        self._workload = Workload(runner, (load.operation for load in scenario.loads), runner.campaign.stress.inputs)
+        self._lanes = self._workload.lanes(
+            scenario.loads, (scenario.name, number), feedback.dials if feedback else None
+        )
         self._gate = HealthGate(runner, self._lanes)
         self._gate_passed: asyncio.Task[None] | None = None
         self._held_before = runner.faults.held
@@ -52,38 +57,35 @@ class _Cycle:
     async def run(self) -> None:
         runner = self._runner
         try:
-            if problem := await runner.stop.unless(self._prepare()):
+            if problem := await runner.stop.unless(self._workload.prepare()) or await runner.stop.unless(
+                self._settle()
+            ):
                 _unhealthy(runner, problem)
             if not runner.stop.requested:
                 await self._measure()
         finally:
-            await asyncio.gather(*(self._close(pool) for pool in self._pools.values()))
+            await self._workload.close()
 
-    def _pool(self, load: Load) -> SessionPool | None:
-        """Operations of the same phase share a pool, whose sessions have been through the earlier phases."""
-        campaign = self._runner.campaign
-        if not needs_session(load.operation.probe.action):
+    async def _settle(self) -> str | None:
+        """Bring the holds to their setpoints, before the cycle's clock starts."""
+        runner, feedback, options = self._runner, self._feedback, self._runner.campaign.stress
+        if feedback is None:
             return None
-        phases = campaign.system.phases_before(load.operation)
-        if phases not in self._pools:
-            default = _DEFAULT_SESSIONS if campaign.system.session else _THREADS_WITHOUT_SESSIONS
-            self._pools[phases] = self._runner.pool(phases, campaign.sessions or default)
-        return self._pools[phases]
-
-    async def _close(self, pool: SessionPool) -> None:
-        await (pool.close(_HURRIED_CLEAN_UP_S) if self._runner.stop.requested else pool.close())
-        if pool.clean_up_error:
-            self._runner.recorder.remark("note", "clean-up", f"A session's clean-up failed: {pool.clean_up_error}")
-
-    async def _prepare(self) -> str | None:
-        if absent := await self._runner.services.first_absent():
-            return absent
-        for pool in self._pools.values():
-            if problem := await pool.fill():
-                return f"Before any load, {problem}"
-        for name, answer in (await failed_checks(self._runner, self._pools.values())).items():
-            return f"The check '{name}' failed: {self._runner.recorder.detail(answer.detail or '')}"
-        return None
+        loads = [load for load in self._scenario.loads if load.steered or isinstance(load.schedule, Rate)]
+        lanes, limit_s = (
+            self._workload.lanes(loads, (self._scenario.name, 0), feedback.dials),
+            options.duration_s or _SETTLING_LIMIT_S,
+        )
+        every_s, over = options.every_s or _READ_EVERY_S, asyncio.Event()
+        async with asyncio.TaskGroup() as group:
+            ticking = group.create_task(feedback.tick(every_s))
+            sending = group.create_task(send(lanes, runner.recorder.now(), limit_s, over))
+            while not (sending.done() or over.is_set()):
+                await asyncio.sleep(every_s)
+                if feedback.is_settled or feedback.gave_up.is_set():
+                    over.set()
+            ticking.cancel()
+        return None if feedback.is_settled else "It did not settle at its setpoints."
 
     async def _measure(self) -> None:
         runner, recorder = self._runner, self._runner.recorder
@@ -96,8 +98,10 @@ class _Cycle:
         runner.services.on_exit = self._on_exit
         async with asyncio.TaskGroup() as group:
             polls = [group.create_task(watch.poll()) for watch in watches]
+            if self._feedback:
+                polls.append(group.create_task(self._feedback.tick(runner.campaign.stress.every_s or _READ_EVERY_S)))
             faults = [group.create_task(self._inject(plan, start, end)) for plan in self._scenario.faults]
-            await runner.stop.unless(self._load(start))
+            await runner.stop.unless(send(self._lanes, start, self._scenario.duration_s))
             loaded_until = min(recorder.now(), end)
             await asyncio.gather(*faults)
             for poll in polls:
@@ -107,12 +111,6 @@ class _Cycle:
         await runner.stop.unless(self._confirm_health())
         runner.services.on_exit = lambda name, how: None
         recorder.record(CycleEnded(recorder.now(), loaded_until, complete))
-
-    async def _load(self, start: float) -> None:
-        async with asyncio.TaskGroup() as group:
-            for lane in self._lanes:
-                group.create_task(lane.run(start, self._scenario.duration_s))
-            await asyncio.sleep(self._scenario.duration_s)
 
     async def _inject(self, plan: FaultPlan, start: float, end: float) -> None:
         runner = self._runner
@@ -144,21 +142,7 @@ class _Cycle:
             self._runner.recorder.remark("finding", "service-exited", message)
 
     async def _confirm_health(self) -> None:
-        runner, recorder = self._runner, self._runner.recorder
         if self._service_exited:
-            runner.stop.request()
-            return
-        if problem := await runner.services.first_unready():
-            level: Literal["doubt", "finding"] = "doubt" if self._before_first_fault else "finding"
-            recorder.remark(level, "not-recovered", f"The system was unhealthy at the end of the cycle. {problem}")
-            runner.stop.request()
-            return
-        failed = await failed_checks(runner, self._pools.values())
-        for name, answer in failed.items():
-            detail = recorder.detail(answer.detail or "")
-            if answer.outcome in ("unknown", "dropped"):
-                recorder.remark("doubt", "check", f"The check '{name}' gave no answer after the cycle: {detail}")
-            else:
-                recorder.remark("finding", "check", f"The check '{name}' failed after the cycle: {detail}")
-        if failed:
-            runner.stop.request()
+            self._runner.stop.request()
+        else:
+            await self._workload.confirm_health("the cycle", "doubt" if self._before_first_fault else "finding")

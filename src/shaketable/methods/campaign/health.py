@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from shaketable.history.events import Call, Event
-from shaketable.methods.campaign.lanes import Lane
+from shaketable.load.lanes import Lane
 from shaketable.runner.runner import Runner
 
 _MOST_FAILING = 0.2

@@ -30,7 +30,7 @@ def _load(load: Load) -> PlannedLoad:
     operation = load.operation
     return PlannedLoad(
         action_in_words(operation),
-        _schedule(load.schedule),
+        f"its {load.steered} steered" if load.steered else _schedule(load.schedule),
         operation.probe.timeout_s,
         load.require,
         operation.slow_s,

@@ -19,8 +19,6 @@ from shaketable.system.errors import Refused
 from shaketable.system.model import Ref
 from shaketable.system.parameters import OtherId, Resource
 
-_HURRIED_CLEAN_UP_S = 10.0
-
 
 class Inconclusive(Exception):
     """The case could not be set up."""
@@ -58,8 +56,7 @@ class Stage:
         await asyncio.shield(asyncio.gather(*map(self._close, self._pools)))
 
     async def _close(self, pool: SessionPool) -> None:
-        await (pool.close(_HURRIED_CLEAN_UP_S) if self._runner.stop.requested else pool.close())
-        if pool.clean_up_error:
+        if await self._runner.close_pool(pool):
             message = f"A session's clean-up failed, so it may have left something behind: {pool.clean_up_error}"
             self._runner.recorder.remark("doubt", "clean-up", message)
 

@@ -1,0 +1,66 @@
+"""The readings of a history, in columns. A gap is NaN."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaketable.history.events import Event
+from shaketable.history.stress import Broke, LoadTried, Reading, Shocked, SteeringEnded, StressEnded, StressStarted
+
+Vector = NDArray[np.float64]
+_PHASES = ("hold", "paused", "screen", "trial")
+
+
+class Readings:
+    def __init__(self, history: Iterable[Event]) -> None:
+        self.started: StressStarted | None = None
+        self.others: list[Broke | LoadTried | Shocked | SteeringEnded | StressEnded] = []
+        self._columns: defaultdict[tuple[str, str | int], array[float]] = defaultdict(lambda: array("d"))
+        self.count = 0
+        for event in history:
+            if isinstance(event, Reading):
+                self._add(event)
+            elif isinstance(event, StressStarted):
+                self.started = event
+            elif isinstance(event, Broke | LoadTried | Shocked | SteeringEnded | StressEnded):
+                self.others.append(event)
+
+    def _add(self, reading: Reading) -> None:
+        row: dict[tuple[str, str | int], float | None] = {
+            ("own", "t"): reading.t - (self.started.t if self.started else 0),
+            ("own", "phase"): _PHASES.index(reading.phase),
+            ("own", "cpu"): reading.tester_cpu,
+            ("own", "rss"): reading.tester_rss,
+            **{("value", name): value for name, value in reading.values.items()},
+            **{("input", name): value for name, value in reading.inputs.items()},
+            **{("setpoint", index): value for index, value in enumerate(reading.setpoints)},
+            **{("stage", index): value for index, value in enumerate(reading.stages)},
+        }
+        for key, value in row.items():
+            column = self._columns[key]
+            column.extend([nan] * (self.count - len(column)))
+            column.append(nan if value is None else value)
+        self.count += 1
+
+    def column(self, kind: str, key: str | int) -> Vector:
+        """Of the kinds value, input, setpoint, stage, and own: t, and the tester's cpu and rss."""
+        stored = np.array(self._columns.get((kind, key), ()), dtype=float)
+        return np.append(stored, np.full(self.count - len(stored), nan))
+
+    def names(self, kind: str) -> list[str]:
+        return [str(key) for each, key in self._columns if each == kind]
+
+    @property
+    def times(self) -> Vector:
+        return self.column("own", "t")
+
+    def during(self, phase: str) -> NDArray[np.bool_]:
+        return np.equal(self.column("own", "phase"), _PHASES.index(phase))
+
+    def read(self, meter: str, phase: str = "hold") -> NDArray[np.intp]:
+        """The rows of that phase in which the meter gave a value."""
+        return np.flatnonzero(self.during(phase) & ~np.isnan(self.column("value", meter)))

@@ -1,0 +1,228 @@
+"""From the history of a stress test to its summary."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from shaketable.analysis.campaign import analyse
+from shaketable.analysis.holds import summarise_holds
+from shaketable.analysis.leaks import Growth, growth_of
+from shaketable.analysis.readings import Readings
+from shaketable.analysis.statements import Statements
+from shaketable.analysis.stress_words import about_a_leak, about_holds
+from shaketable.analysis.summary import HoldSummary, OperationSummary, Statement, Summary
+from shaketable.history.events import FaultMissed, RunEnded
+from shaketable.history.folder import History
+from shaketable.history.stress import Broke, LoadTried, Shocked, StressEnded
+from shaketable.maths.screening import effects
+from shaketable.system.quantities import Unit, show_quantity
+
+_T = TypeVar("_T")
+_LEAST_EFFECT = 0.03
+_OVER_A_CEILING = 0.01
+
+
+class Breakage(Statement, frozen=True):
+    inputs: dict[str, float]
+
+
+class Influence(msgspec.Struct):
+    inputs: list[str]
+    effect: float
+
+
+class Screening(msgspec.Struct):
+    meter: str
+    unit: Unit
+    runs: int
+    matter: list[str]
+    effects: list[Influence]
+
+
+class HighestLoad(msgspec.Struct):
+    """`bounded_by` is the requirements, the top of the range, or the tester."""
+
+    input: str
+    load: float
+    held_s: float
+    bounded_by: str
+    trials: int
+
+
+class Shock(msgspec.Struct):
+    name: str
+    felt: bool
+    recovered: bool
+    recovery_s: float | None
+
+
+class Tester(msgspec.Struct):
+    cpu: float | None
+    peak_rss: float | None
+
+
+class StressSummary(Summary):
+    settled: bool | None
+    leak: bool | None
+    cases: int | None
+    holds: list[HoldSummary]
+    leaks: list[Growth]
+    trends: list[Growth]
+    screening: list[Screening]
+    highest_load: HighestLoad | None
+    trials: list[dict[str, Any]]
+    shocks: list[Shock]
+    operations: dict[str, OperationSummary]
+    tester: Tester
+
+
+@dataclass(frozen=True)
+class StressAnalysis:
+    summary: StressSummary
+    readings: Readings
+
+
+def analyse_stress(history: History) -> StressAnalysis:
+    header, readings, said = history.header(), Readings(history), Statements()
+    ended, elapsed_s = _gather(history, said)
+    said.by_level["finding"][:0] = [Breakage(each.kind, each.message, each.inputs) for each in _of(readings, Broke)]
+    complete, started = bool(_of(readings, StressEnded)) and ended, readings.started
+    operations = _workload(history, said) if header.scenarios else {}
+    holds, is_screening = summarise_holds(readings), readings.during("screen").any()
+    watched = {name: each for name, each in started.meters.items() if each.leak} if started else {}
+    trends = (
+        [growth_of(readings, *each) for each in watched.items()] if readings.during("hold").any() or operations else []
+    )
+    _judge_leaks(said, trends, must_tell=not holds and complete)
+    _judge_holds(said, holds, readings, explained=not complete or said.verdict == "fail")
+    screening = (
+        [_screening(readings, name, said) for name in started.meters] if started and is_screening and complete else []
+    )
+    highest, shocks = _highest_load(readings, said), _of(readings, Shocked)
+    for shock in (each for each in shocks if not each.felt):
+        said.add(
+            "note",
+            "not-felt",
+            f"It met its requirements all through '{shock.name}', so there was nothing to recover from.",
+        )
+    said.account_for_ending(ended=ended, complete=complete, what="all of the stress was applied")
+    told, own = [each.leak for each in trends if each.leak is not None], readings.column("own", "rss")
+    summary = StressSummary(
+        **said.head(header, elapsed_s, complete=complete),
+        settled=all(each.settled for each in holds) if holds else None,
+        leak=any(told) if told else None,
+        cases=readings.count if started and started.by_case else None,
+        holds=holds,
+        leaks=[each for each in trends if each.leak],
+        trends=trends,
+        screening=screening,
+        highest_load=highest,
+        trials=[
+            {k: v for k, v in msgspec.structs.asdict(each).items() if k != "t"} for each in _of(readings, LoadTried)
+        ],
+        shocks=[Shock(each.name, each.felt, each.recovered_s is not None, each.recovered_s) for each in shocks],
+        operations=operations,
+        tester=Tester(_own_cpu(readings), None if np.isnan(own).all() else float(np.nanmax(own))),
+    )
+    return StressAnalysis(summary, readings)
+
+
+def _of(readings: Readings, kind: type[_T]) -> list[_T]:
+    return [each for each in readings.others if isinstance(each, kind)]
+
+
+def _gather(history: History, said: Statements) -> tuple[bool, float]:
+    ended, elapsed_s = False, 0.0
+    for event in history:
+        said.take(event)
+        ended, elapsed_s = ended or isinstance(event, RunEnded), max(elapsed_s, event.t)
+        if isinstance(event, FaultMissed):
+            said.add("doubt", "fault-missed", f"A resource could not be denied: {event.reason}")
+    return ended, elapsed_s
+
+
+def _workload(history: History, said: Statements) -> dict[str, OperationSummary]:
+    """The calls under steady load are judged as in a campaign."""
+    campaign = analyse(history).summary
+    for level, statements in (("finding", campaign.findings), ("doubt", campaign.doubts), ("note", campaign.notes)):
+        for each in statements:
+            if each.kind not in ("incomplete", "torn-history"):
+                said.add(
+                    level,
+                    each.kind,
+                    each.message.replace(" that no fault explains", "").replace(", or inject earlier", ""),
+                )
+    return campaign.scenarios[0].operations if campaign.scenarios[0].cycles else {}
+
+
+def _judge_leaks(said: Statements, trends: list[Growth], *, must_tell: bool) -> None:
+    for each in trends:
+        if each.leak:
+            said.add("finding", "leak", about_a_leak(each))
+        elif each.leak is None:
+            why = "did not show enough under a constant load" if each.readings else "gave no reading"
+            said.add("doubt" if must_tell else "note", "no-data", f"'{each.meter}' {why}, so a leak would not be seen.")
+        elif each.shape == "slows":
+            said.add(
+                "note",
+                "still-growing",
+                f"'{each.meter}' still grows, but ever more slowly. A longer run would show whether it stops.",
+            )
+
+
+def _judge_holds(said: Statements, holds: list[HoldSummary], readings: Readings, *, explained: bool) -> None:
+    if readings.started is None:
+        return
+    if unmet := [each for each in holds if not each.settled]:
+        said.add("note" if explained else "doubt", unmet[0].reason or "", about_holds(holds, readings.started))
+    for planned, hold in zip(readings.started.holds, holds, strict=True):
+        highest = float(np.nanmax(readings.column("value", hold.meter), initial=0))
+        if planned.ceiling and highest > max(hold.levels) * (1 + _OVER_A_CEILING):
+            said.add(
+                "note",
+                "ceiling-passed",
+                f"'{hold.meter}' passed its ceiling, and read {show_quantity(highest, hold.unit)}.",
+            )
+
+
+def _screening(readings: Readings, name: str, said: Statements) -> Screening:
+    assert readings.started
+    inputs, rows, runs = readings.started.inputs, readings.read(name, "screen"), readings.count
+    rows = rows[rows > 0]  # The first only warmed up.
+    found = Screening(name, readings.started.meters[name].unit, runs, [], [])
+    if len(rows) < 0.9 * (runs - 1):
+        said.add(
+            "doubt", "no-data", f"Only {len(rows)} of {runs - 1} runs gave a reading of '{name}'. Narrow the ranges."
+        )
+        return found
+    table = np.array(
+        [readings.column("input", key)[rows] > (each.low + each.high) / 2 for key, each in inputs.items()]
+    ).T
+    values, names = readings.column("value", name)[rows], list(inputs)
+    least = _LEAST_EFFECT * float(np.abs(values).mean()) or 1e-12
+    found.effects = [
+        Influence([names[index] for index in each.inputs], each.size) for each in effects(table, values, least)
+    ]
+    found.matter = list(dict.fromkeys(key for each in found.effects for key in each.inputs))
+    return found
+
+
+def _highest_load(readings: Readings, said: Statements) -> HighestLoad | None:
+    trials = [each for each in _of(readings, LoadTried) if each.purpose in ("search", "confirm")]
+    if not (trials and trials[-1].purpose == "confirm" and trials[-1].met and readings.started):
+        return None
+    name = list(readings.started.inputs)[-1]
+    load = trials[-1].inputs[name]
+    above = min((each for each in trials if not each.met), key=lambda each: each.inputs[name], default=None)
+    bound = "range" if above is None else "tester" if above.met is None else "requirements"
+    if above and above.met is None:
+        said.add("doubt", "saturated", f"The system may bear a higher load than was found: {above.shortfall}.")
+    return HighestLoad(name, load, trials[-1].lasts_s, bound, len(trials))
+
+
+def _own_cpu(readings: Readings) -> float | None:
+    shares, spans = readings.column("own", "cpu"), np.diff(readings.times, prepend=0)
+    known = ~np.isnan(shares)
+    return float(shares[known] @ spans[known] / spans[known].sum()) if spans[known].sum() > 0 else None

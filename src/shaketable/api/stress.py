@@ -1,0 +1,115 @@
+"""`stress`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from shaketable.api.conducting import Task, summary_of
+from shaketable.api.options import Described, PathLike, count, parsed, source_of
+from shaketable.load.steered import with_steered_loads
+from shaketable.methods.campaign.plan import plan
+from shaketable.methods.stress.plan import make_plan
+from shaketable.methods.stress.run import run_stress
+from shaketable.readers.sources import read_source
+from shaketable.readers.stress_options import Given, one_liner, with_options
+from shaketable.system.errors import input_error
+from shaketable.system.stress import StressOptions
+from shaketable.system.units import parse_duration
+from shaketable.targets import practice
+
+
+def stress(
+    file: Described | None = None,
+    *,
+    command: Sequence[str | PathLike] | None = None,
+    inputs: Mapping[str, str] | None = None,
+    targets: Mapping[str, str] | None = None,
+    limits: Mapping[str, str] | None = None,
+    start: str | float | Mapping[str, str | float] | None = None,
+    ceiling: bool = False,
+    screen: bool = False,
+    gains: Sequence[float] | None = None,
+    tolerance: str | None = None,
+    cases: int | None = None,
+    duration: str | None = None,
+    every: str | None = None,
+    timeout: str | None = None,
+    scenario: str | None = None,
+    seed: int | None = None,
+    out: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Drive resources to their setpoints, look for leaks, and return the summary. Give a file, a System or a `command`.
+
+    The options are written as on the command line: `inputs={"n": "2..20000"}, targets={"peak-rss": "600MiB"}`.
+    Raises InputError if nothing was touched, and HealError if a denied resource could not be given back.
+    """
+    if isinstance(command, str):
+        raise input_error("`command` is a string.", "Give a list of arguments.")
+    given = given_options(
+        inputs=inputs,
+        targets=targets,
+        limits=limits,
+        start=start,
+        ceiling=ceiling,
+        screen=screen,
+        gains=gains,
+        tolerance=tolerance,
+        cases=cases,
+        duration=duration,
+        every=every,
+    )
+    words = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in command or ()]
+    return summary_of(stress_task(file, words, given, scenario, timeout, settings), seed, out)
+
+
+def given_options(**given: Any) -> Given:
+    def texts(key: str) -> dict[str, str]:
+        value = given.get(key)
+        pairs = {"": value} if key == "start" and not isinstance(value, Mapping | None) else value or {}
+        if not isinstance(pairs, Mapping):
+            raise input_error(f"`{key}` has the wrong shape.", "Give a mapping from names.")
+        return {str(name): "" if each is None else str(each) for name, each in pairs.items()}
+
+    gains, tolerance = given.get("gains"), given.get("tolerance")
+    every_s = parsed("every", parse_duration, given.get("every"))
+    return Given(
+        inputs=texts("inputs"),
+        targets=texts("targets"),
+        limits=texts("limits"),
+        starts=texts("start"),
+        ceiling=bool(given.get("ceiling")),
+        screen=bool(given.get("screen")),
+        gains=",".join(map(str, gains)) if isinstance(gains, list | tuple) else gains and str(gains),
+        tolerance=None if tolerance is None else str(tolerance),
+        plain=StressOptions(
+            cases=count("cases", given.get("cases")),
+            duration_s=parsed("duration", parse_duration, given.get("duration")),
+            every_s=every_s and max(every_s, 0.02),
+        ),
+    )
+
+
+def stress_task(
+    file: Described | None,
+    words: Sequence[str],
+    given: Given,
+    scenario: str | None = None,
+    timeout: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Task:
+    if (file is None) == (not words):
+        raise input_error(
+            "Give either a file or a command.", "A command comes after --, as in: -- python work.py {{n}}"
+        )
+    if file is None:
+        if settings:
+            raise input_error("A command has no settings.", "Write the values into it.")
+        campaign = one_liner(words, given, parsed("timeout", parse_duration, timeout))
+    else:
+        file = practice.STRESS if file == "practice" and not Path("practice").is_file() else file
+        campaign = read_source(*source_of(file, settings, timeout=timeout))
+    campaign, planned = make_plan(with_steered_loads(with_options(campaign, given)), scenario, screens=given.screen)
+    return Task("stress", campaign, partial(run_stress, plan=planned), plan(campaign))

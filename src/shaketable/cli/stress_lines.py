@@ -1,0 +1,26 @@
+"""The progress of a stress test: a line for each case and trial, and for some of the readings."""
+
+from shaketable.history.stress import LoadTried, Reading, StressStarted
+from shaketable.system.quantities import show_quantity
+
+_EVERY_S = 2.0
+_EACH_OF_THE_FIRST = 100
+
+
+class StressLines:
+    def __init__(self, started: StressStarted) -> None:
+        self._started, self._count, self._spoke = started, 0, started.t
+
+    def take(self, event: Reading | LoadTried) -> list[str]:
+        started = self._started
+        inputs = ", ".join(f"{name}={started.size_in_words(name, size)}" for name, size in event.inputs.items())
+        if isinstance(event, LoadTried):
+            return [f"{event.purpose.capitalize()}, {inputs}: {event.shortfall or 'requirements met'}"]
+        self._count += 1
+        is_due = event.t - self._spoke >= _EVERY_S or (started.by_case and self._count <= _EACH_OF_THE_FIRST)
+        if not is_due or event.phase == "trial":
+            return []
+        self._spoke = event.t
+        values = ", ".join(f"{name} {show_quantity(x, started.meters[name].unit)}" for name, x in event.values.items())
+        when = f"Case {self._count}:" if started.by_case else f"[{event.t - started.t:.1f} s]"
+        return [f"{when} {values}{f' at {inputs}' if inputs and event.phase != 'screen' else ''}"]

@@ -1,0 +1,23 @@
+"""Fill: a named file system has no room left."""
+
+from dataclasses import dataclass
+
+from shaketable.faults.shell import library, word
+from shaketable.system.faults import Scripts, Target
+from shaketable.system.templates import Template
+
+
+@dataclass(frozen=True)
+class Fill:
+    path: Template
+    leave_bytes: int
+    timeout_s: float
+    ends_service = False
+    supervised = False
+    confirmed = True
+
+    def scripts(self, target: Target) -> Scripts:
+        filler = f".shaketable-fill-{target.values['tag']}"
+        terms = f"mount={word(self.path, target.values)} filler={filler} leave={self.leave_bytes}"
+        head = "\n".join([library("common"), terms, library("fill")])
+        return Scripts(f"{head}\nfill", f"{head}\nunfill", self.timeout_s, by_hand=f"remove {filler} from {self.path}")

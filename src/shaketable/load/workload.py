@@ -1,0 +1,100 @@
+"""A workload's sessions, and the system's health before and after it."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from shaketable.load.checks import failed_checks
+from shaketable.load.dials import Dials, with_variables
+from shaketable.load.lanes import Lane
+from shaketable.runner.pool import SessionPool
+from shaketable.runner.runner import Runner
+from shaketable.system.actions import needs_session
+from shaketable.system.campaign import Load
+from shaketable.system.operations import Operation
+from shaketable.system.stress import Input
+
+_DEFAULT_SESSIONS = 8
+_THREADS_WITHOUT_SESSIONS = 64
+
+
+class Workload:
+    def __init__(
+        self,
+        runner: Runner,
+        operations: Iterable[Operation],
+        inputs: Iterable[Input] = (),
+        *,
+        sessions: int | None = None,
+    ) -> None:
+        self._runner, campaign = runner, runner.campaign
+        usual = _DEFAULT_SESSIONS if campaign.system.session else _THREADS_WITHOUT_SESSIONS
+        steered = [int(each.high) for each in inputs if each.knob == "concurrency"]
+        size = sessions or campaign.sessions or max([usual, *steered])
+        # Operations of the same phase share a pool, whose sessions have been through the earlier phases.
+        phases = {campaign.system.phases_before(each) for each in operations if needs_session(each.probe.action)}
+        self._pools = {each: runner.pool(each, size) for each in phases}
+
+    def pool(self, operation: Operation) -> SessionPool | None:
+        phases = self._runner.campaign.system.phases_before(operation)
+        return self._pools[phases] if needs_session(operation.probe.action) else None
+
+    def lanes(self, loads: Iterable[Load], label: tuple[str, int], dials: Dials | None = None) -> list[Lane]:
+        inputs = list(dials.inputs.values()) if dials else []
+        return [
+            Lane(
+                self._runner,
+                replace(load, operation=with_variables(load.operation, inputs)),
+                self.pool(load.operation),
+                label,
+                dials.of[load.operation.name] if dials else None,
+            )
+            for load in loads
+        ]
+
+    async def prepare(self) -> str | None:
+        """What is wrong before any load."""
+        if absent := await self._runner.services.first_absent():
+            return absent
+        for pool in self._pools.values():
+            if problem := await pool.fill():
+                return f"Before any load, {problem}"
+        for name, answer in (await failed_checks(self._runner, self._pools.values())).items():
+            return f"The check '{name}' failed: {self._runner.recorder.detail(answer.detail or '')}"
+        return None
+
+    async def confirm_health(self, after: str, level: Literal["doubt", "finding"] = "finding") -> None:
+        """Stops the run unless the services are ready and the checks pass. `level` is for an unready service."""
+        runner, recorder = self._runner, self._runner.recorder
+        if problem := await runner.services.first_unready():
+            recorder.remark(level, "not-recovered", f"The system was unhealthy at the end of {after}. {problem}")
+            runner.stop.request()
+            return
+        failed = await failed_checks(runner, self._pools.values())
+        for name, answer in failed.items():
+            detail = recorder.detail(answer.detail or "")
+            if answer.outcome in ("unknown", "dropped"):
+                recorder.remark("doubt", "check", f"The check '{name}' gave no answer after {after}: {detail}")
+            else:
+                recorder.remark("finding", "check", f"The check '{name}' failed after {after}: {detail}")
+        if failed:
+            runner.stop.request()
+
+    async def close(self) -> None:
+        for problem in await asyncio.gather(*map(self._runner.close_pool, self._pools.values())):
+            if problem:
+                self._runner.recorder.remark("note", "clean-up", f"A session's clean-up failed: {problem}")
+
+
+async def send(lanes: Sequence[Lane], start: float, duration_s: float, until: asyncio.Event | None = None) -> None:
+    """Returns when the time is up, or `until` is set, and the last call has ended."""
+    async with asyncio.TaskGroup() as group:
+        for lane in lanes:
+            group.create_task(lane.run(start, duration_s))
+        try:
+            await asyncio.wait_for((until or asyncio.Event()).wait(), duration_s)
+        except TimeoutError:
+            return
+        for lane in lanes:
+            lane.end()

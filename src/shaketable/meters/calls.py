@@ -1,0 +1,29 @@
+"""Meters of an operation's calls."""
+
+from shaketable.history.events import Call, Event
+from shaketable.maths.histogram import Histogram
+from shaketable.meters.source import Source
+from shaketable.system.meters import Meter
+
+
+class OfCalls(Source):
+    """It listens to the run's events. A call with no answer took at least its deadline, so it counts for latency."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._latency, self._calls, self._bad = Histogram(), 0, 0
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Call) and event.operation == self._meter.operation:
+            if event.outcome in ("ok", "unknown"):
+                self._latency.add(event.t - event.due)
+            if event.outcome not in ("dropped", "abandoned"):
+                self._calls += 1
+                self._bad += event.outcome != "ok"
+
+    async def read(self) -> float | None:
+        latency, calls, bad = self._latency, self._calls, self._bad
+        self._latency, self._calls, self._bad = Histogram(), 0, 0
+        if self._meter.kind == "latency":
+            return latency.percentile(self._meter.percentile)
+        return bad / calls if calls else None

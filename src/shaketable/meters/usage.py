@@ -1,0 +1,87 @@
+"""What a tree of processes on this machine uses, from /proc."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from shaketable.hosts import processes
+from shaketable.meters.machine import numbers_in
+
+_TICKS_PER_S = os.sysconf("SC_CLK_TCK")
+
+
+class Usage(NamedTuple):
+    """None is what we have no right to see. `cpu_s` and `io_bytes` are totals so far."""
+
+    at: float
+    rss: float
+    peak_rss: float
+    cpu_s: float
+    threads: float
+    open_files: float | None
+    io_bytes: float | None
+    file_limit: float | None = None
+
+
+def summed(parts: list[Usage]) -> Usage | None:
+    if not parts:
+        return None
+    columns = list(zip(*parts, strict=True))
+    rss, peak_rss, cpu_s, threads = map(sum, columns[1:5])
+    open_files, io_bytes = (None if None in column else sum(column) for column in columns[5:7])
+    return Usage(parts[-1].at, rss, peak_rss, cpu_s, threads, open_files, io_bytes, parts[0].file_limit)
+
+
+class Tree:
+    """The descendants of some roots. It looks only at processes that are new since it last looked."""
+
+    def __init__(self, roots: Iterable[int], *, with_roots: bool) -> None:
+        self._roots = set(roots)
+        self._seen: set[int] = set()
+        self._members = set(self._roots)
+        self._left_out = set() if with_roots else self._roots
+
+    def pids(self) -> list[int]:
+        present = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208 - Path is slow
+        new = {each.pid: each.parent for pid in present - self._seen if (each := processes.find(pid))}
+        self._seen, self._members = present, self._members & present
+        while joining := {pid for pid, parent in new.items() if parent in self._members} - self._members:
+            self._members |= joining
+        return sorted(self._members - self._left_out, key=lambda pid: (pid not in self._roots, pid))
+
+    def usage(self) -> Usage | None:
+        return summed([found for pid in self.pids() if (found := usage_of(pid))])
+
+    def forget_peak(self) -> bool:
+        """Have the kernel count the peak anew. False if we may not."""
+        try:
+            for pid in self.pids():
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    Path(f"/proc/{pid}/clear_refs").write_text("5")
+        except OSError:
+            return False
+        return True
+
+
+def usage_of(pid: int) -> Usage | None:
+    folder = Path(f"/proc/{pid}")
+    try:
+        status = numbers_in((folder / "status").read_text(errors="replace"))
+        reaped_ticks = sum(map(int, (folder / "stat").read_bytes().rpartition(b") ")[2].split()[13:15]))
+        cpu_s = time.clock_gettime((~pid << 3) | 2) + reaped_ticks / _TICKS_PER_S  # Its CPU clock is finer than ticks.
+    except OSError:
+        return None
+    if "VmRSS" not in status:
+        return None
+    open_files = io_bytes = file_limit = None
+    with suppress(OSError, KeyError, ValueError):
+        open_files = len(os.listdir(folder / "fd"))  # noqa: PTH208 - Path is slow
+        file_limit = int((folder / "limits").read_text().partition("Max open files")[2].split()[0])
+        moved = numbers_in((folder / "io").read_text())
+        io_bytes = moved["read_bytes"] + moved["write_bytes"]
+    return Usage(
+        time.monotonic(), status["VmRSS"], status["VmHWM"], cpu_s, status["Threads"], open_files, io_bytes, file_limit
+    )

@@ -1,0 +1,1 @@
+"""Private. Stress by feedback."""

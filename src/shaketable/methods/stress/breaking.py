@@ -1,0 +1,55 @@
+"""A target that breaks under stress is a finding, with the inputs that did it."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from shaketable.history.stress import Broke, StressStarted
+from shaketable.runner.runner import Runner
+
+KILLED = " That is how the kernel ends a process when memory runs out."
+_LOOK_EVERY_S = 1.0
+_LAST_WORDS_S = 0.1
+
+
+class ServiceWatch:
+    def __init__(self, runner: Runner, sizes: Callable[[], Mapping[str, float]], started: StressStarted) -> None:
+        self._runner, self._sizes, self._started = runner, sizes, started
+        self._polling: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        self._runner.services.on_exit = lambda name, how: self._died(f"The service '{name}' ended: {how}")
+        self._polling = asyncio.create_task(self._poll())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._runner.services.on_exit = lambda name, how: None
+        if self._polling:
+            self._polling.cancel()
+
+    async def confirm(self) -> None:
+        """A call may fail a moment before the end of its service is known."""
+        if self._runner.campaign.services:
+            await asyncio.sleep(_LAST_WORDS_S)
+            await self._look()
+
+    def broke(self, kind: str, what: str, sizes: Mapping[str, float] | None = None) -> None:
+        recorder, sizes = self._runner.recorder, dict(self._sizes() if sizes is None else sizes)
+        at = ", ".join(f"{name}={self._started.size_in_words(name, size)}" for name, size in sizes.items())
+        message = f"With {at}: {what[0].lower()}{what[1:]}" if at else what
+        recorder.record(Broke(recorder.now(), kind, recorder.message(message), sizes))
+
+    async def _poll(self) -> None:
+        """No one tells us of the end of a service that the run does not own."""
+        while await self._runner.stop.sleep(_LOOK_EVERY_S):
+            await self._look()
+
+    async def _look(self) -> None:
+        if absent := await self._runner.services.first_absent():
+            self._died(absent)
+
+    def _died(self, message: str) -> None:
+        if not self._runner.stop.requested:
+            killed = "signal 9 " in message
+            self.broke("killed" if killed else "crashed", f"{message.rstrip('.')}.{KILLED if killed else ''}")
+            self._runner.stop.request()

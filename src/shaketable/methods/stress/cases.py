@@ -1,0 +1,166 @@
+"""Driving by test case: call the operation once, read the meters, and choose the next inputs."""
+
+import asyncio
+import itertools
+import signal
+from contextlib import suppress
+
+from shaketable.load.dials import with_variables
+from shaketable.load.feedback import Feedback
+from shaketable.load.workload import Workload
+from shaketable.maths.screening import design
+from shaketable.methods.stress.breaking import KILLED, ServiceWatch
+from shaketable.planning.arguments import NoValue, draw_arguments
+from shaketable.planning.arrivals import lane_random
+from shaketable.runner.answers import Answer
+from shaketable.runner.operations import Attempt
+from shaketable.runner.runner import Runner
+from shaketable.runner.sessions import Session
+from shaketable.system.actions import Command
+from shaketable.system.operations import Operation
+
+_USUAL_CASES = 60
+_MOST_CASES = 100_000
+_GLANCE_EVERY_S = 0.05
+_OVER_A_CEILING = 1.005
+
+
+class Cases:
+    def __init__(
+        self, runner: Runner, operation: Operation, workload: Workload, feedback: Feedback, watch: ServiceWatch
+    ) -> None:
+        self._runner, self._feedback, self._watch = runner, feedback, watch
+        self._operation = with_variables(operation, feedback.dials.inputs.values())
+        self._pool = workload.pool(operation)
+        self._numbers = itertools.count()
+        self._any_ok = False
+
+    async def steer(self) -> None:
+        runner, feedback, options = self._runner, self._feedback, self._runner.campaign.stress
+        steering = feedback.steering
+        assert steering
+        # Where something outlives a case, the cases go on, since a leak shows only with time.
+        can_leak = any(meter.leak for meter in feedback.metering.meters.values())
+        is_timed = options.duration_s or any(stage.lasts_s for hold in options.holds for stage in hold.stages)
+        most = options.cases or (_MOST_CASES if is_timed else _USUAL_CASES * max(len(h.stages) for h in options.holds))
+        ends = runner.recorder.now() + (options.duration_s or float("inf"))
+        for _ in range(most):
+            answer, passed = await self._case()
+            values = await self._read(answer, passed)
+            if passed or answer.outcome == "refused":
+                feedback.record("hold", values)
+                self._note_barrier(passed, answer)
+                feedback.give_up(steering.retreat())
+                await feedback.turn()
+            elif answer.ok:
+                await feedback.step(values)
+            else:
+                feedback.record("hold", values)
+                await self._explain(answer)
+                runner.stop.request()
+            feedback.mind_limits()
+            is_done = all(point.is_over for point in steering.setpoints) and (is_timed or not can_leak)
+            is_done = is_done and not (can_leak and options.duration_s)
+            if is_done or runner.stop.requested or feedback.gave_up.is_set() or runner.recorder.now() > ends:
+                return
+
+    async def screen(self) -> None:
+        runner, feedback, inputs = self._runner, self._feedback, list(self._feedback.dials.inputs.values())
+        rows, has_broken = design(len(inputs), runner.seed), False
+        # The first, with every input low, shows that the operation works at all, and warms the caches.
+        for row in [[False] * len(inputs), *rows]:
+            await feedback.turn(
+                {each.name: each.nearest(each.high if up else each.low) for each, up in zip(inputs, row, strict=True)}
+            )
+            answer, passed = await self._case()
+            feedback.record("screen", await self._read(answer, passed))
+            feedback.mind_limits()
+            if passed or (answer.outcome == "refused" and self._any_ok):
+                self._note_barrier(passed, answer)
+            elif not answer.ok and not has_broken:
+                has_broken = True
+                await self._explain(answer)
+                if not self._any_ok:
+                    runner.stop.request()
+            if runner.stop.requested:
+                return
+
+    async def _case(self) -> tuple[Answer, str | None]:
+        """Also the hard limit at which it was ended, if it was."""
+        runner, feedback, metering = self._runner, self._feedback, self._feedback.metering
+        dial, operation = feedback.dials.of[self._operation.name], self._operation
+        if any(meter.of_a_case for meter in metering.meters.values()):
+            points = feedback.steering.setpoints if feedback.steering else []
+            ceilings = {p.hold.meter: max(p.levels) * _OVER_A_CEILING for p in points if p.hold.is_ceiling}
+            operation = metering.under_gauge(operation, ceilings)
+        try:  # The same in every case, so that only the inputs differ.
+            others = draw_arguments(operation, runner.campaign.system.state, lane_random(runner.seed, "case"))
+        except NoValue as error:
+            return Answer("failed", str(error), unsent=True), None
+        attempt = Attempt(
+            operation, next(self._numbers), runner.recorder.now(), others | dial.arguments, shown=dial.shown
+        )
+        session = await self._pool.take(operation.probe.timeout_s) if self._pool else None
+        if self._pool and session is None:
+            return Answer("dropped", self._pool.trouble or "no session was free"), None
+        answer = await self._call(attempt, session)
+        if self._pool and session:
+            metering.session = session
+            self._pool.give_back(session, spoilt=answer.spoils_session)
+        runner.operator.record(attempt, answer)
+        self._any_ok |= answer.ok
+        return answer, metering.collect_case()
+
+    async def _call(self, attempt: Attempt, session: Session | None) -> Answer:
+        calling = asyncio.create_task(self._runner.operator.call_in(session, attempt))
+        try:
+            while not (await asyncio.wait([calling], timeout=_GLANCE_EVERY_S))[0]:
+                await self._feedback.glance()
+            return calling.result()
+        finally:
+            calling.cancel()
+            await asyncio.wait([calling])
+
+    async def _read(self, answer: Answer, passed: str | None) -> dict[str, float | None]:
+        metering = self._feedback.metering
+        metering.reply = answer.reply
+        values = await metering.read()
+        return values if answer.ok and not passed else dict.fromkeys(values)
+
+    def _note_barrier(self, passed: str | None, answer: Answer) -> None:
+        what = f"ended at {passed}" if passed else f"refused ({self._runner.recorder.detail(answer.detail or '')})"
+        self._runner.recorder.remark("note", "barrier", f"A case was {what}, and gave no reading.")
+
+    async def _explain(self, answer: Answer) -> None:
+        """A failure is the inputs' doing unless the operation fails whatever it is given."""
+        runner, dials, name = self._runner, self._feedback.dials, self._operation.name
+        sizes, detail = dict(dials.sizes), runner.recorder.detail(answer.detail or "")
+        await self._watch.confirm()
+        if runner.stop.requested:
+            return
+        if answer.unsent or answer.outcome == "dropped":
+            runner.recorder.remark("doubt", "unsent", f"A case of '{name}' could not be made: {detail}.")
+            return
+        ending = _signal(answer) if isinstance(self._operation.probe.action, Command) else None
+        lowest = {key: each.nearest(each.low) for key, each in dials.inputs.items()}
+        if not (self._any_ok or ending) and sizes != lowest:
+            await self._feedback.turn(lowest)
+            await self._case()
+        if ending:
+            killed, said = ending == signal.SIGKILL, detail.partition(": ")[2]
+            what = (
+                f"'{name}' was ended by {ending.name}.{KILLED if killed else ''}{f' It said: {said}' if said else ''}"
+            )
+            self._watch.broke("killed" if killed else "crashed", what, sizes)
+        elif self._any_ok:
+            self._watch.broke("hung" if answer.outcome == "unknown" else "crashed", f"'{name}' failed: {detail}", sizes)
+        else:
+            runner.recorder.remark("doubt", "never-succeeded", f"'{name}' fails even with its lowest input: {detail}")
+
+
+def _signal(answer: Answer) -> signal.Signals | None:
+    """A shell gives 128 more than the number of the signal that ended its command."""
+    status = answer.status or 0
+    with suppress(ValueError):
+        return signal.Signals(-status if status < 0 else status - 128) if status < 160 else None
+    return None

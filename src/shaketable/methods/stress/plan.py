@@ -1,0 +1,120 @@
+"""What a description amounts to as a stress test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from shaketable.system.campaign import Campaign, Count, Load, Rate, Scenario
+from shaketable.system.errors import input_error, nearest
+from shaketable.system.meters import KINDS, Meter
+from shaketable.system.operations import Operation
+from shaketable.system.quantities import show_quantity
+from shaketable.system.stress import USUAL_DURATION_S, Input
+from shaketable.system.units import show_duration
+
+_WATCHED = ("rss", "open_files", "threads")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With a `case`, that operation is called once for each reading. Otherwise the loads run on."""
+
+    inputs: list[Input]
+    case: Operation | None = None
+    screens: bool = False
+    loads: tuple[Load, ...] = ()
+
+
+def make_plan(campaign: Campaign, scenario_name: str | None, *, screens: bool) -> tuple[Campaign, Plan]:
+    """The campaign that comes back has the one scenario that is held steady, if any, and no fault."""
+    options, scenario = campaign.stress, _scenario(campaign, scenario_name)
+    loads = scenario.loads if scenario else ()
+    screens = screens or bool(options.screen and not options.holds and not options.has_trials)
+    if screens and not options.screen:
+        raise input_error("There is nothing to screen.", "Give --input and --target, or `stress: {screen: ...}`.")
+    inputs = list(options.screen.inputs) if screens and options.screen else options.inputs
+    by_case = screens or any(each.operation not in {load.operation.name for load in loads} for each in inputs)
+    meters = _meters(campaign, by_case, inputs)
+    campaign = replace(campaign, system=replace(campaign.system, meters=meters), scenarios=())
+    if by_case:
+        if len(names := {each.operation for each in inputs}) > 1 or (options.has_trials and not screens):
+            cause = f"No workload calls {' and '.join(sorted(map(repr, names)))}, so it runs case by case, alone."
+            raise input_error(cause, "Give each a `workload`, or keep to one operation.")
+        return campaign, Plan(inputs, campaign.system.operations[names.pop()], screens)
+    if scenario is None:
+        remedy = "Give --input and --target, or add `workload:` to look for leaks under it."
+        raise input_error("There is nothing to hold, and no workload.", remedy)
+    if options.holds or not options.has_trials:
+        if not options.holds and not any(meter.leak for meter in meters.values()):
+            raise input_error(
+                "There is nothing to hold, and no meter that could leak.", "Describe a service, or add `leak: true`."
+            )
+        duration_s = options.duration_s or _schedule_s(campaign) or scenario.duration_s or USUAL_DURATION_S
+        campaign = replace(campaign, scenarios=(replace(scenario, faults=(), cycles=1, duration_s=duration_s),))
+    if options.overload and not options.highest_load and not any(isinstance(x.schedule, Rate | Count) for x in loads):
+        raise input_error("No load has a rate to multiply for the overload.", "Give one a `rate`.")
+    searched = [options.highest_load.input] if options.highest_load else []
+    return campaign, Plan(
+        [*(each for each in inputs if each.name not in [x.name for x in searched]), *searched],
+        loads=tuple(_at_its_rate(load, scenario) for load in loads),
+    )
+
+
+def _scenario(campaign: Campaign, name: str | None) -> Scenario | None:
+    known = {scenario.name: scenario for scenario in campaign.scenarios}
+    if name is not None and name not in known:
+        raise input_error(f"There is no scenario '{name}'.", nearest(name, known))
+    return known[name] if name else next(iter(known.values()), None)
+
+
+def _schedule_s(campaign: Campaign) -> float | None:
+    """The length of the longest schedule whose every stage has one."""
+    timed = [hold.stages for hold in campaign.stress.holds if all(stage.lasts_s for stage in hold.stages)]
+    return max((sum(stage.lasts_s or 0 for stage in stages) for stages in timed), default=None)
+
+
+def _at_its_rate(load: Load, scenario: Scenario) -> Load:
+    """A trial is shorter than the scenario, so a count becomes the rate that it amounts to."""
+    count = load.schedule
+    return (
+        replace(load, schedule=Rate(count.count / scenario.duration_s, count.arrivals))
+        if isinstance(count, Count)
+        else load
+    )
+
+
+def _meters(campaign: Campaign, by_case: bool, inputs: list[Input]) -> dict[str, Meter]:
+    """Those described that can be read in this way of driving. With none, what each service could leak."""
+    driven = {each.operation for each in inputs}
+    meters = {
+        name: meter
+        for name, meter in campaign.system.meters.items()
+        if not (meter.of_a_case or meter.kind == "output") or (by_case and meter.operation in driven)
+    }
+    screened = campaign.stress.screen.meters if campaign.stress.screen and by_case else ()
+    for name in [*(hold.meter for hold in campaign.stress.holds if hold.input in inputs), *screened]:
+        if name not in meters:
+            cause = (
+                f"'{name}' reads single test cases of '{campaign.system.meters[name].operation}', and there are none."
+            )
+            raise input_error(cause, "Steer a parameter of that operation, and leave it out of the workload.")
+    watched = (
+        Meter(f"{name} {kind.replace('_', ' ')}", kind, KINDS[kind].unit, name, leak=True)
+        for name in campaign.services
+        for kind in _WATCHED
+    )
+    return meters or {meter.name: meter for meter in watched}
+
+
+def stress_in_words(campaign: Campaign) -> Iterator[str]:
+    options, meters = campaign.stress, campaign.system.meters
+    for hold in options.holds:
+        unit = meters[hold.meter].unit
+        levels = [show_quantity(each.level.value, "share" if each.level.of_capacity else unit) for each in hold.stages]
+        yield f"hold {hold.meter} at {', then '.join(levels)}, by {hold.input}"
+    if options.screen:
+        yield f"screen {', '.join(each.name for each in options.screen.inputs)}"
+    if options.highest_load:
+        yield f"find the highest load, by {options.highest_load.input}"
+    if options.overload:
+        yield f"overload {options.overload.factor:g} times, for {show_duration(options.overload.lasts_s)}"
+    yield from (f"{each.name}, for {show_duration(each.lasts_s)}" for each in options.denials)

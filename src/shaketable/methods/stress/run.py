@@ -1,0 +1,55 @@
+"""A stress test from start to end: which parts it has, and a service that dies in any of them."""
+
+from shaketable.history.stress import StressEnded
+from shaketable.load.feedback import Feedback
+from shaketable.load.workload import Workload
+from shaketable.methods.stress.breaking import ServiceWatch
+from shaketable.methods.stress.cases import Cases
+from shaketable.methods.stress.plan import Plan
+from shaketable.methods.stress.steady import hold_steady
+from shaketable.methods.stress.trials import Trials
+from shaketable.runner.runner import Runner
+from shaketable.system.actions import Http
+
+
+async def run_stress(runner: Runner, plan: Plan) -> None:
+    operations = [plan.case] if plan.case else [load.operation for load in plan.loads]
+    if not plan.case or isinstance(plan.case.probe.action, Http):
+        runner.caller.prepare_http()
+    workload = Workload(runner, operations, plan.inputs, sessions=1 if plan.case else None)
+    feedback = Feedback(runner, plan.inputs, by_case=plan.case is not None)
+    try:
+        if problem := await runner.stop.unless(_prepare(runner, plan, workload, feedback)):
+            runner.recorder.remark("doubt", "unhealthy", f"The system was unhealthy before any stress. {problem}")
+        elif not runner.stop.requested:
+            await _stress(runner, plan, workload, feedback)
+    finally:
+        await feedback.close()
+        await workload.close()
+
+
+async def _prepare(runner: Runner, plan: Plan, workload: Workload, feedback: Feedback) -> str | None:
+    if problem := await runner.services.start_all() or await workload.prepare():
+        return problem
+    if plan.case and (pool := workload.pool(plan.case)):
+        feedback.metering.session = pool.idle()[0]  # A meter in Python sees what the cases did.
+    return await feedback.begin(steers=not plan.screens)
+
+
+async def _stress(runner: Runner, plan: Plan, workload: Workload, feedback: Feedback) -> None:
+    trials = Trials(runner, plan.loads, workload, feedback)
+    watch = ServiceWatch(runner, lambda: trials.inputs or feedback.dials.sizes, feedback.started)
+    async with watch:
+        if plan.case:
+            cases = Cases(runner, plan.case, workload, feedback, watch)
+            await runner.stop.unless(cases.screen() if plan.screens else cases.steer())
+        elif runner.campaign.scenarios:
+            await hold_steady(runner, workload, feedback)
+        await runner.stop.unless(watch.confirm())
+        if plan.case or runner.campaign.scenarios:
+            await runner.stop.unless(workload.confirm_health("the stress"))
+        if runner.campaign.stress.has_trials and not plan.case:
+            await runner.stop.unless(trials.run())
+            await runner.stop.unless(watch.confirm())
+    if not runner.stop.requested:
+        runner.recorder.record(StressEnded(runner.recorder.now()))

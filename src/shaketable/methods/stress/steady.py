@@ -1,0 +1,33 @@
+"""Driving continuously: one cycle of the workload, steered to its setpoints or left as it is to show leaks."""
+
+import asyncio
+
+from shaketable.history.events import CycleEnded, CycleStarted
+from shaketable.load.aborts import AbortWatch
+from shaketable.load.feedback import Feedback
+from shaketable.load.workload import Workload, send
+from shaketable.runner.runner import Runner
+
+_READINGS = 60
+# A controller needs the time for a change to show. Watching does not.
+_SHORTEST_STEP_S, _SHORTEST_LOOK_S, _LONGEST_S = 0.3, 0.1, 1.0
+
+
+async def hold_steady(runner: Runner, workload: Workload, feedback: Feedback) -> None:
+    (scenario,), recorder = runner.campaign.scenarios, runner.recorder
+    shortest_s = _SHORTEST_STEP_S if feedback.steering else _SHORTEST_LOOK_S
+    every_s = runner.campaign.stress.every_s or min(max(scenario.duration_s / _READINGS, shortest_s), _LONGEST_S)
+    lanes, start = workload.lanes(scenario.loads, (scenario.name, 1), feedback.dials), recorder.now()
+    watches = [AbortWatch(runner, condition, start) for condition in runner.campaign.aborts]
+    recorder.record(CycleStarted(start, scenario.name, 1))
+    recorder.listeners += watches
+    async with asyncio.TaskGroup() as group:
+        helpers = [group.create_task(feedback.tick(every_s)), *(group.create_task(each.poll()) for each in watches)]
+        sending = group.create_task(runner.stop.unless(send(lanes, start, scenario.duration_s, feedback.gave_up)))
+        giving_up = group.create_task(feedback.gave_up.wait())
+        await asyncio.wait([sending, giving_up], timeout=scenario.duration_s, return_when=asyncio.FIRST_COMPLETED)
+        loaded_until = min(recorder.now(), start + scenario.duration_s)
+        for helper in (*helpers, giving_up):  # What is read while the last calls drain is not under the load.
+            helper.cancel()
+    recorder.listeners = [each for each in recorder.listeners if each not in watches]
+    recorder.record(CycleEnded(recorder.now(), loaded_until, not runner.stop.requested))

@@ -1,0 +1,165 @@
+"""Load and stress as the paper defines them: the highest load that is borne, then more, then recovery."""
+
+import asyncio
+import itertools
+import math
+from collections.abc import Coroutine, Sequence
+from typing import Any, Literal
+
+from shaketable.analysis.trials import TrialJudge
+from shaketable.history.stress import LoadTried, Purpose, Shocked
+from shaketable.load.aborts import AbortWatch
+from shaketable.load.dials import Dials
+from shaketable.load.feedback import Feedback
+from shaketable.load.workload import Workload, send
+from shaketable.runner.runner import Runner
+from shaketable.system.campaign import FaultPlan, Load, Rate
+from shaketable.system.quantities import show_quantity
+from shaketable.system.stress import HighestLoad, Overload
+from shaketable.system.units import show_duration
+
+_Sizes = dict[str, float]
+
+_READ_EVERY_S = 0.5
+_SHORT_TRIAL_S = 1.0
+_RECOVERY_LIMIT_S = 30.0
+_CONFIRMATIONS = 4
+_ARMING_S = 0.3
+
+
+class Trials:
+    def __init__(self, runner: Runner, loads: Sequence[Load], workload: Workload, feedback: Feedback) -> None:
+        self._runner, self._loads, self._workload, self._feedback = runner, loads, workload, feedback
+        self._options, self._numbers = runner.campaign.stress, itertools.count(1)
+        self._usual = {f"{x.operation.name}.rate": x.schedule.per_s for x in loads if isinstance(x.schedule, Rate)}
+        self.inputs: _Sizes = {}
+
+    async def run(self) -> None:
+        runner, options = self._runner, self._options
+        watches = [AbortWatch(runner, condition, runner.recorder.now()) for condition in runner.campaign.aborts]
+        runner.recorder.listeners += watches
+        async with asyncio.TaskGroup() as group:
+            ticking = self._feedback.tick(options.every_s or _READ_EVERY_S, lambda: self.inputs)
+            helpers = [group.create_task(each) for each in (ticking, *(watch.poll() for watch in watches))]
+            await self._all()
+            for helper in helpers:
+                helper.cancel()
+
+    async def _all(self) -> None:
+        options, most = self._options, self._usual
+        if search := options.highest_load:
+            each = search.input
+            self._usual.pop(f"{each.operation}.rate", None)
+            if (highest := await self._highest(search)) is None:
+                return
+            most = {**self._usual, each.name: highest}
+            self._usual = {**self._usual, each.name: each.nearest(highest / 2)}
+            await self._workload.confirm_health("the highest load")
+        if options.overload:
+            await self._shock(f"{options.overload.factor:g} times the load", self._overload(options.overload, most))
+        for denial in options.denials:
+            await self._shock(denial.name, self._deny(denial))
+
+    async def _highest(self, search: HighestLoad) -> float | None:
+        """Double until it fails, halve the gap, and then hold what is left for longer."""
+        each, good, bad = search.input, None, None
+        size, gentle = each.nearest(each.start or each.low), {**self._usual, each.name: each.nearest(each.low)}
+        while size not in (good, bad):
+            tried = await self._trial("search", {**self._usual, each.name: size}, search.each_s)
+            good, bad = (size, bad) if tried.met else (good, size)
+            if good and not tried.met and not await self._is_well_again(gentle, "the search"):
+                return None
+            if good and bad and bad / good <= 1 + search.precision:
+                break
+            size = each.nearest(math.sqrt(good * bad) if good and bad else size * 2 if good else size / 2)
+        for _ in range(_CONFIRMATIONS if good else 0):
+            assert good
+            if (tried := await self._trial("confirm", {**self._usual, each.name: good}, search.confirm_s)).met:
+                return good
+            if good <= each.low or not await self._is_well_again(gentle, "the search"):
+                break
+            good = each.nearest(min(good * 0.8, good - each.is_whole))
+        at = show_quantity(tried.inputs[each.name], each.unit)
+        self._end(
+            "finding" if tried.met is False else "doubt",
+            "requirement",
+            f"No load was held. At {each.name}={at}, {tried.shortfall}.",
+        )
+        return None
+
+    async def _overload(self, overload: Overload, most: _Sizes) -> tuple[float, bool]:
+        tried = await self._trial(
+            "overload", {name: size * overload.factor for name, size in most.items()}, overload.lasts_s
+        )
+        if tried.met is None:
+            message = f"The overload may have fallen short of {overload.factor:g} times the load: {tried.shortfall}."
+            self._runner.recorder.remark("doubt" if tried.ok == tried.calls else "note", "saturated", message)
+        return tried.start + overload.lasts_s, tried.met is False or tried.ok < tried.calls
+
+    async def _deny(self, denial: FaultPlan) -> tuple[float, bool]:
+        runner, held = self._runner, self._runner.faults.held
+        holding = runner.hold(denial, due=runner.recorder.now() + _ARMING_S, latest=math.inf)
+        _, tried = await asyncio.gather(holding, self._trial("deny", self._usual, denial.lasts_s + _ARMING_S))
+        if runner.faults.held == held:
+            runner.stop.request()  # The history says why it did not take hold.
+        return tried.start + _ARMING_S + denial.lasts_s, not tried.met
+
+    async def _shock(self, name: str, shock: Coroutine[Any, Any, tuple[float, bool]]) -> None:
+        runner = self._runner
+        if runner.stop.requested or not (before := await self._trial("baseline", self._usual)).met:
+            shock.close()
+            if not runner.stop.requested:
+                self._end("doubt", "unhealthy", f"The system was unhealthy before '{name}': {before.shortfall}.")
+            return
+        start = runner.recorder.now()
+        released, felt = await shock
+        if not runner.stop.requested:
+            well = await self._is_well_again(self._usual, f"'{name}'", released)
+            runner.recorder.record(
+                Shocked(runner.recorder.now(), name, start, released, felt, well and max(0, well - released))
+            )
+        if not runner.stop.requested:
+            await self._workload.confirm_health(f"'{name}'")
+
+    async def _is_well_again(self, sizes: _Sizes, after: str, since: float | None = None) -> float | None:
+        """The start of the first short trial that meets the requirements. If none does in time, the run ends."""
+        limits_s = [load.require.recovery_s for load in self._loads if load.require.recovery_s is not None]
+        limit_s, since = min(limits_s, default=_RECOVERY_LIMIT_S), since or self._runner.recorder.now()
+        while not (tried := await self._trial("recover", sizes)).met and tried.t < since + limit_s:
+            pass
+        if tried.met and tried.start <= since + max(limit_s, _ARMING_S):
+            return tried.start
+        why = tried.shortfall or f"it took {show_duration(tried.start - since)}"
+        message = f"It was not well again within {show_duration(limit_s)} of {after}: {why}."
+        self._end("doubt" if tried.met is None else "finding", "not-recovered", message)
+        return None
+
+    async def _trial(self, purpose: Purpose, sizes: _Sizes, lasts_s: float | None = None) -> LoadTried:
+        recorder, self.inputs = self._runner.recorder, sizes
+        dials = Dials(self._runner, self._feedback.dials.inputs.values())
+        for name, size in sizes.items():
+            operation, _, knob = name.rpartition(".")
+            setattr(dials.of[operation], knob, size if knob == "rate" else math.ceil(size))
+        for operation, dial in self._feedback.dials.of.items():  # Parameters stay where a hold left them.
+            dials.of[operation].arguments, dials.of[operation].shown = dial.arguments, dial.shown
+        lanes, lasts_s = (
+            self._workload.lanes(self._loads, (purpose, next(self._numbers)), dials),
+            lasts_s or _SHORT_TRIAL_S,
+        )
+        judge = TrialJudge(self._loads, start := recorder.now(), lasts_s)
+        recorder.listeners.append(judge)
+        try:
+            await send(lanes, start, lasts_s)
+        finally:
+            recorder.listeners.remove(judge)
+        met, shortfall = judge.finish()
+        tried = LoadTried(
+            recorder.now(), purpose, start, lasts_s, sizes, met, judge.calls, judge.ok, judge.p99_s, shortfall
+        )
+        recorder.record(tried)
+        return tried
+
+    def _end(self, level: Literal["finding", "doubt"], kind: str, message: str) -> None:
+        if not self._runner.stop.requested:
+            self._runner.recorder.remark(level, kind, message)
+            self._runner.stop.request()

@@ -1,0 +1,187 @@
+"""The options of `stress`. They are spelt out as campaign keys, so that one reader checks both."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from shaketable.maths.pid import Gains
+from shaketable.readers.inputs import with_start
+from shaketable.readers.meters import at, level_of, read_meter
+from shaketable.readers.names import Names
+from shaketable.readers.probes import ProbeReader
+from shaketable.readers.schema_stress import METER_KEYS
+from shaketable.readers.stress import StressReader, check_together
+from shaketable.readers.validation import validate
+from shaketable.readers.yaml_document import Document, scalar
+from shaketable.system.actions import Command, Probe
+from shaketable.system.campaign import Campaign
+from shaketable.system.errors import InputError, input_error, nearest
+from shaketable.system.meters import OF_CALLS, OF_PROCESSES
+from shaketable.system.operations import SCRIPT_TIMEOUT_S, Operation
+from shaketable.system.parameters import Integer, Text
+from shaketable.system.stress import Hold, StressOptions
+from shaketable.system.system import Description
+from shaketable.system.templates import variable_name
+from shaketable.system.units import parse_share, parse_weight
+
+COMMAND = "command"
+_OTHER_NAMES = {"memory": "rss", "time": "latency", "files": "open_files", "fds": "open_files"}
+
+
+@dataclass(frozen=True)
+class Given:
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    targets: Mapping[str, str] = field(default_factory=dict)
+    limits: Mapping[str, str] = field(default_factory=dict)
+    # By input. The name may be empty where there is one input.
+    starts: Mapping[str, str] = field(default_factory=dict)
+    ceiling: bool = False
+    screen: bool = False
+    gains: str | None = None
+    tolerance: str | None = None
+    plain: StressOptions = field(default_factory=StressOptions)
+
+
+class _Options(Document):
+    def error(self, where: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
+        return input_error(cause, remedy)
+
+
+def _reader(data: Any) -> ProbeReader:
+    document = _Options(Path("options"), data)
+    return ProbeReader(document, Names(document, {}))
+
+
+def one_liner(words: Sequence[str], given: Given, timeout_s: float | None) -> Campaign:
+    """A campaign whose one operation is the command."""
+    if not given.inputs or not given.targets:
+        raise input_error("A command needs --input and --target.", "Write: --input n=2..1000 --target peak-rss=100MiB")
+    reader, text = _reader({}), " ".join(words)
+    kinds = {name: Text() if "as" in _input(name, spec) else Integer(0, 0) for name, spec in given.inputs.items()}
+    for name in kinds:
+        if not re.fullmatch(r"(env\.)?[A-Za-z_]\w*", name, re.ASCII) or name in ("workdir", "tag", "reply"):
+            raise input_error(f"'{name}' cannot be an input.", "Use another name, of letters, digits and _.")
+    command: Command = reader.command(list(words), (), kinds)
+    if program := command.missing_program():
+        raise input_error(f"The program '{program}' is not here, or cannot be run.", "Check its name and its mode.")
+    parameters = {name: kind for name, kind in kinds.items() if not name.startswith("env.")}
+    used = {each.name for word in command.words for each in word.placeholders}
+    warnings = [
+        f"The command has no {{{{{name}}}}}, so that input reaches it only as ${variable_name(name)}."
+        for name in parameters
+        if name not in used and variable_name(name) not in text
+    ]
+    operation = Operation(COMMAND, Probe(command, timeout_s or SCRIPT_TIMEOUT_S), parameters)
+    name = " ".join(Path(word).name for word in words[:2] if "{{" not in word and word[:1] != "-")[:60] or COMMAND
+    return Campaign(
+        name,
+        Description(name, operations={COMMAND: operation}),
+        ports=tuple(reader.names.ports),
+        secrets=tuple(reader.names.secrets),
+        warnings=tuple(warnings),
+    )
+
+
+def with_options(campaign: Campaign, given: Given) -> Campaign:
+    system, options = campaign.system, campaign.stress
+    wanted = [name for name in (*given.targets, *given.limits) if name not in system.meters]
+    data = {"meters": {name: _meter(name, campaign) for name in wanted}, "stress": _stress(given)}
+    reader = _reader(data)
+    top = validate(reader.document, {})
+    system.meters |= {
+        name: read_meter(reader, name, each, system, campaign.services) for name, each in top.meters.items()
+    }
+    for name, text in given.limits.items():
+        limit = at(reader.document, ("limit",), lambda: level_of(system.meters[name], text))  # noqa: B023 - called at once
+        system.meters[name] = replace(system.meters[name], limit=limit)
+    read = StressReader(reader, system, campaign.services).options(top.stress)
+    if given.targets:
+        options = StressOptions(
+            read.holds, read.screen, cases=options.cases, duration_s=options.duration_s, every_s=options.every_s
+        )
+    if not options.holds and (given.starts or given.ceiling or given.gains or given.tolerance):
+        raise input_error("--start, --ceiling, --gains and --tolerance go with a level to hold.", "Remove them.")
+    for name in given.starts.keys() - {each.name for each in options.inputs}:
+        if name or len(options.inputs) > 1:
+            raise input_error("--start does not name an input.", nearest(name, [each.name for each in options.inputs]))
+    holds = tuple(_adjusted(hold, given, reader) for hold in options.holds)
+    check_together(reader.document, holds)
+    lengths = {key: value for key in ("cases", "duration_s", "every_s") if (value := getattr(given.plain, key))}
+    return replace(campaign, stress=replace(options, holds=holds, **lengths))
+
+
+def _adjusted(hold: Hold, given: Given, reader: ProbeReader) -> Hold:
+    document, start = reader.document, given.starts.get(hold.input.name, given.starts.get(""))
+    return replace(
+        hold,
+        input=hold.input if start is None else with_start(hold.input, start, reader, ("start",)),
+        is_ceiling=hold.is_ceiling or given.ceiling,
+        gains=at(document, ("gains",), lambda: _gains(given.gains)) if given.gains else hold.gains,
+        tolerance=at(document, ("tolerance",), lambda: _tolerance(given.tolerance)) or hold.tolerance,
+    )
+
+
+def _gains(text: str | None) -> Gains:
+    values = [parse_weight(each) for each in (text or "").split(",")]
+    if len(values) > 3 or not any(values[:2]):
+        raise ValueError(f"'{text}' will not do. Write P,I,D, as in 0.5,0.1,0, with P or I above 0.")
+    return Gains(*values)
+
+
+def _tolerance(text: str | None) -> float | None:
+    if text is not None and not 0 < parse_share(text) <= 0.5:
+        raise ValueError(f"{text} is out of range. Use more than 0, up to 50%.")
+    return None if text is None else parse_share(text)
+
+
+def _meter(name: str, campaign: Campaign) -> dict[str, Any]:
+    """From KIND or KIND:SUBJECT. `p95` is a percentile of latency."""
+    word, _, subject = name.partition(":")
+    kind = _OTHER_NAMES.get(word.lower(), word.lower().replace("-", "_"))
+    more = {"percentile": kind[1:]} if re.fullmatch(r"p\d[\d.]*", kind) else {}
+    kind = "latency" if more else kind
+    known = [key for key in METER_KEYS if key not in ("run", "prometheus")]
+    if kind not in known:
+        names = [*campaign.system.meters, *(key.replace("_", "-") for key in known)]
+        raise input_error(f"There is no meter '{name}'.", nearest(name, names))
+    subjects = list((kind in OF_PROCESSES and campaign.services) or campaign.system.operations)
+    if not subject and (len(subjects) != 1 or kind not in OF_PROCESSES | OF_CALLS):
+        example = {"disk": "PATH", "network": "INTERFACE"}.get(kind) or next(iter(subjects), "NAME")
+        raise input_error(f"'{name}' does not say what to read.", f"Write {word}:{example}.")
+    return {kind: subject or subjects[0], **more}
+
+
+def _input(name: str, spec: str) -> dict[str, Any]:
+    """From LOW..HIGH, WRAPPER:LOW..HIGH, or A,B,C."""
+    if found := re.fullmatch(r"(?:(.+):)?([^:,]+?)\.\.([^:,]+)", spec):
+        return {"input": name, "range": [found[2], found[3]], **({"as": found[1]} if found[1] else {})}
+    if "," in spec:
+        return {
+            "input": name,
+            "choices": [
+                each if str(scalar(each)) != each or each == "None" else scalar(each) for each in spec.split(",")
+            ],
+        }
+    if spec:
+        raise input_error(
+            f"'{spec}' is no range for '{name}'.", "Write LOW..HIGH, text:LOW..HIGH, or choices as in a,b,c."
+        )
+    return {"input": name}
+
+
+def _stress(given: Given) -> dict[str, Any]:
+    inputs = [_input(name, spec) for name, spec in given.inputs.items()]
+    if bool(inputs) != bool(given.targets):
+        raise input_error("--input and --target go together.", "Give both.")
+    if given.screen:
+        return {"screen": {"inputs": inputs, "meters": list(given.targets)}} if inputs else {}
+    if len(inputs) not in (1, len(given.targets)):
+        raise input_error(
+            "The inputs and the targets do not pair up.", "Give an input for each target, in order, or one for all."
+        )
+    for name in (name for name, level in given.targets.items() if not level):
+        raise input_error(f"The target '{name}' has no level.", f"Write {name}=LEVEL.")
+    pairs = zip(given.targets.items(), inputs * len(given.targets), strict=False)
+    return {"hold": [{"meter": name, "setpoint": levels.split(","), **each} for (name, levels), each in pairs]}

@@ -1,0 +1,50 @@
+"""Matplotlib figures as SVG for a page."""
+
+import io
+import logging
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from shaketable.system.printable import one_line
+
+FAULT, DOWN, GOOD, INK, RULE = "#e69f00", "#c62828", "#1565c0", "#37414d", "#d9dee5"
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",  # Real text, which can be searched and read aloud.
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.edgecolor": RULE,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "text.color": INK,
+    "xtick.color": INK,
+    "ytick.color": INK,
+    "figure.autolayout": False,
+}
+
+
+def render_svg(name: str, draw: Callable[[], Any]) -> str:
+    """`draw` returns a Figure. The name keeps its ids apart from those of other charts."""
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    import matplotlib  # Late: it is slow to load, and only a report needs it.
+
+    # The browser draws the text, so a glyph that matplotlib's font lacks does not matter.
+    with (
+        matplotlib.rc_context({**_STYLE, "svg.hashsalt": ascii(name)}),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        output = io.StringIO()
+        draw().savefig(output, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    svg = output.getvalue()
+    head, body = svg[svg.index("<svg") :].split(">", 1)
+    # Inside HTML it needs no namespaces, and the page sets its size.
+    return re.sub(r' (xmlns(:xlink)?|width|height)="[^"]*"', "", head) + ">" + body
+
+
+def label(name: str) -> str:
+    text = one_line(name)
+    return text if len(text) <= 80 else text[:77] + "..."

@@ -1,0 +1,169 @@
+"""The reports of a stress test."""
+
+from collections.abc import Iterator, Sequence
+
+from markupsafe import Markup
+
+from shaketable.analysis.stress import StressAnalysis, StressSummary, analyse_stress
+from shaketable.analysis.stress_words import rate_in_words
+from shaketable.history.folder import History
+from shaketable.history.stress import StressStarted
+from shaketable.reports import words
+from shaketable.reports.html import render_page
+from shaketable.reports.junit import Case, render_junit
+from shaketable.reports.report import REPORT, Report
+from shaketable.reports.stress_chart import render_meters
+from shaketable.reports.text import table, verdict_lines
+from shaketable.system.printable import one_line
+from shaketable.system.quantities import show_quantity
+from shaketable.system.units import plural, show_duration
+
+_Table = list[Sequence[str]]
+
+_SHAPES = {
+    "grows": "leaks",
+    "input-falls": "leaks",
+    "flat": "is flat",
+    "levels-off": "levels off",
+    "slows": "grows ever more slowly",
+    "sawtooth": "rises, and is given back",
+    "unclear": "not known",
+}
+_BOUNDS = {"range": "That is the top of the range.", "tester": "The tester could send no more.", "requirements": ""}
+
+
+def report(history: History) -> Report:
+    analysis = analyse_stress(history)
+    summary = analysis.summary
+    files = {"junit.xml": lambda: render_junit(summary, _cases(summary)), REPORT: lambda: _html(analysis)}
+    return Report(summary, lambda: _text(analysis), files)
+
+
+def _headline(summary: StressSummary) -> str:
+    passed = [
+        {0: "", 1: "The setpoint was held."}.get(len(summary.holds), "All the setpoints were held."),
+        "No leak was seen." if summary.leak is False else "",
+        "The inputs were screened." if summary.screening else "",
+        "The highest load was found." if summary.highest_load else "",
+        "It recovered each time." if summary.shocks else "",
+    ]
+    return words.headline(summary, " ".join(filter(None, passed)))
+
+
+def _story(summary: StressSummary, started: StressStarted) -> Iterator[str]:
+    for each in summary.screening:
+        found, inputs = ", ".join(each.matter) or "none", plural(len(started.inputs), "input")
+        yield f"Of {inputs}, these move '{each.meter}': {found}. It took {plural(each.runs, 'run')}."
+    if highest := summary.highest_load:
+        load = f"{highest.input}={started.size_in_words(highest.input, highest.load)}"
+        held = f"The highest load that met the requirements was {load}, held for {show_duration(highest.held_s)}."
+        yield f"{held} {_BOUNDS[highest.bounded_by]}".strip()
+    for shock in summary.shocks:
+        if shock.felt and shock.recovery_s is not None:
+            yield f"After '{shock.name}' it was well again in {show_duration(shock.recovery_s)}."
+    if summary.tester.cpu is not None:
+        cpu, memory = show_quantity(summary.tester.cpu, "cpu"), show_quantity(summary.tester.peak_rss, "bytes")
+        yield f"The tester used {cpu} of a core, and at most {memory}."
+
+
+def _holds(summary: StressSummary, started: StressStarted) -> _Table:
+    rows: _Table = [("meter", "setpoint", "last reading", "last input", "settled after", "overshoot", "mean error")]
+    for each in summary.holds:
+        after = plural(each.settling_readings or 0, "case") if started.by_case else words.duration(each.settling_s)
+        rows.append(
+            (
+                each.meter,
+                ", ".join(show_quantity(level, each.unit) for level in each.levels),
+                show_quantity(each.last.reading if each.last else None, each.unit),
+                f"{each.input}={started.size_in_words(each.input, each.last.input)}" if each.last else "-",
+                "never" if each.settling_s is None else after if each.settled else f"{after}, then left",
+                words.share(each.overshoot),
+                "-" if each.mean_error is None else f"{each.mean_error:+.1%}",
+            )
+        )
+    return rows
+
+
+def _trends(summary: StressSummary) -> _Table:
+    rows: _Table = [("meter", "over time", "growth", "99% interval", "exhausted in")]
+    for each in summary.trends:
+        rates = [each.rate_per_s, each.rate_low_per_s, each.rate_high_per_s]
+        rate, low, high = ("-" if rate is None else rate_in_words(rate, each.unit) for rate in rates)
+        rows.append(
+            (
+                each.meter,
+                _SHAPES[each.shape],
+                rate,
+                "-" if low == "-" else f"{low} to {high}",
+                words.duration(each.exhaustion_s),
+            )
+        )
+    return rows
+
+
+def _tables(summary: StressSummary, started: StressStarted) -> dict[str, _Table]:
+    effects = [
+        (each.meter, " with ".join(one.inputs), f"{'+' * (one.effect > 0)}{show_quantity(one.effect, each.unit)}")
+        for each in summary.screening
+        for one in each.effects
+    ]
+    trials = [
+        (
+            each["purpose"],
+            ", ".join(f"{name}={started.size_in_words(name, size)}" for name, size in each["inputs"].items()),
+            f"{each['ok']:,} of {each['calls']:,}",
+            words.duration(each["p99_s"]),
+            {True: "met", False: "not met", None: "not sent in time"}[each["met"]],
+        )
+        for each in summary.trials
+    ]
+    calls = [
+        (
+            name,
+            f"{found.calls:,}",
+            words.share(found.request_availability),
+            *map(words.duration, (found.latency_s.p50, found.latency_s.p99)),
+        )
+        for name, found in summary.operations.items()
+    ]
+    tables: dict[str, _Table] = {
+        "Holds": _holds(summary, started),
+        "Leaks": _trends(summary),
+        "Inputs that matter": [("meter", "inputs", "effect, from low to high"), *effects],
+        "Calls": [("operation", "calls", "ok", "p50", "p99"), *calls],
+        "Trials": [("trial", "load", "calls ok", "p99", "requirements"), *trials],
+    }
+    return {title: rows for title, rows in tables.items() if len(rows) > 1}
+
+
+def _text(analysis: StressAnalysis) -> str:
+    summary, started, lines = analysis.summary, analysis.readings.started, []
+    if started:
+        for rows in _tables(summary, started).values():
+            lines += ["", *table([list(map(one_line, row)) for row in rows])]
+        lines += ["", *map(one_line, _story(summary, started))]
+    return "\n".join([*lines, *verdict_lines(summary, _headline(summary))])
+
+
+def _cases(summary: StressSummary) -> Iterator[Case]:
+    for hold in summary.holds:
+        case = Case("holds", hold.meter)
+        yield (
+            case if hold.settled else case._replace(trouble="skipped", messages=["It did not settle. See the verdict."])
+        )
+    for trend in summary.trends:
+        case = Case("leaks", trend.meter, messages=[f"'{trend.meter}': {_SHAPES[trend.shape]}."])
+        yield case._replace(trouble="failure" if trend.leak else "skipped" if trend.leak is None else None)
+
+
+def _html(analysis: StressAnalysis) -> str:
+    summary, readings = analysis.summary, analysis.readings
+    return render_page(
+        "stress.html",
+        summary=summary,
+        title="Stress test",
+        headline=_headline(summary),
+        story=list(_story(summary, readings.started)) if readings.started else [],
+        tables=_tables(summary, readings.started) if readings.started else {},
+        meters=readings.started and readings.count and Markup(render_meters(readings)),
+    )

@@ -1,0 +1,143 @@
+"""Reads a run's meters, and tells when a hard limit is passed."""
+
+import asyncio
+import json
+import os
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from shaketable.meters import gauge
+from shaketable.meters.asked import Asked
+from shaketable.meters.calls import OfCalls
+from shaketable.meters.machine import memory
+from shaketable.meters.process import OfCase, OfService, short_of_memory
+from shaketable.meters.source import Counter, Source
+from shaketable.meters.space import Bandwidth, DiskSpace
+from shaketable.meters.usage import Usage, usage_of
+from shaketable.runner.helpers import helper_command
+from shaketable.runner.runner import Runner
+from shaketable.runner.service_usage import ServiceUsage
+from shaketable.runner.sessions import Session
+from shaketable.system.actions import Command
+from shaketable.system.meters import KINDS, OF_PROCESSES, Meter
+from shaketable.system.operations import Operation
+from shaketable.system.quantities import show_quantity
+from shaketable.system.templates import Template
+
+_GLANCES_KEPT = 2
+
+
+class Metering:
+    def __init__(self, runner: Runner, meters: Iterable[Meter]) -> None:
+        self._runner = runner
+        self.meters = {meter.name: meter for meter in meters}
+        self.session: Session | None = None  # For meters in Python.
+        self.reply: Any = None  # Of the last test case.
+        self.capacities: dict[str, float | None] = {}
+        self.limits: dict[str, float] = {}
+        self.danger: str | None = None
+        self._services = {name: ServiceUsage(runner.services, name) for name in runner.campaign.services}
+        self._sources = {name: self._source(meter) for name, meter in self.meters.items()}
+        self._glances: defaultdict[str, list[float]] = defaultdict(list)
+        self._own_cpu = Counter()
+        self._result = Path(runner.caller.values["workdir"], "gauge.json")
+
+    async def begin(self) -> None:
+        for name, meter in self.meters.items():
+            self.capacities[name] = capacity = meter.capacity or await self._sources[name].capacity()
+            if meter.limit and (limit := meter.limit.given(capacity)):
+                self.limits[name] = limit
+        await self.read()  # A flow counts from here.
+        self.tester()
+
+    async def glance(self) -> None:
+        """A look between readings, at the stocks and at the hosts."""
+        stocks = [name for name, meter in self.meters.items() if KINDS[meter.kind].is_stock and not meter.of_a_case]
+        for name, value in (await self._read(stocks)).items():
+            if value is not None:
+                self._glances[name] = [*self._glances[name], value][-_GLANCES_KEPT:]
+
+    async def read(self, *, smoothed: bool = False) -> dict[str, float | None]:
+        """`smoothed` takes the median with the last glances, so that a call under way does not pass for a level."""
+        values, glances = await self._read(list(self.meters)), self._glances
+        self._glances = defaultdict(list)
+        if not smoothed:
+            return values
+        return {name: value and statistics.median([*glances[name], value]) for name, value in values.items()}
+
+    def tester(self) -> tuple[float | None, float | None]:
+        """Our own share of a core since the last call, and our resident memory."""
+        own = usage_of(os.getpid())
+        return self._own_cpu.growth(time.process_time()), own.rss if own else None
+
+    def under_gauge(self, operation: Operation, ceilings: dict[str, float]) -> Operation:
+        """The operation, with its command measured. `ceilings` are more limits, by meter."""
+        command = operation.probe.action
+        if not isinstance(command, Command):
+            return operation
+        limits: dict[str, float] = {}
+        for name, limit in [*self.limits.items(), *ceilings.items()]:
+            stock = self.meters[name].kind.removeprefix("peak_")
+            if self.meters[name].of_a_case and KINDS[stock].is_stock:
+                limits[stock] = min(limit, limits.get(stock, limit))
+        prefix = map(Template.literal, helper_command("meters.gauge", str(self._result), json.dumps(limits)))
+        return replace(
+            operation, probe=replace(operation.probe, action=replace(command, words=(*prefix, *command.words)))
+        )
+
+    def collect_case(self) -> str | None:
+        """Take what the gauge measured. Returns the limit at which it ended the case, in words."""
+        with suppress(OSError, ValueError):
+            result = json.loads(self._result.read_bytes())
+            self._result.unlink()
+            if passed := result["passed"]:
+                return (
+                    "what this machine can spare"
+                    if passed == gauge.HOST
+                    else f"the limit on {passed.replace('_', ' ')}"
+                )
+            for source in self._sources.values():
+                if isinstance(source, OfCase):
+                    source.usage = Usage(*result["usage"])
+        return None
+
+    async def _read(self, names: list[str]) -> dict[str, float | None]:
+        values = dict(zip(names, await asyncio.gather(*(self._sources[name].read() for name in names)), strict=True))
+        dangers = [await self._sources[name].danger() for name in names]
+        for name, value in values.items():
+            if not self.meters[name].of_a_case and (value or 0) > self.limits.get(name, float("inf")):
+                show = partial(show_quantity, unit=self.meters[name].unit)
+                dangers.append(f"'{name}' read {show(value)}, and its limit is {show(self.limits[name])}")
+        if not any(meter.of_a_case for meter in self.meters.values()):  # Else the gauge sees to it, and sooner.
+            dangers.append(short_of_memory(memory(), "this machine"))
+        self.danger = self.danger or next(filter(None, dangers), None)
+        return values
+
+    def _source(self, meter: Meter) -> Source:
+        runner = self._runner
+        if meter.kind in OF_PROCESSES:
+            return OfService(meter.kind, self._services[meter.service]) if meter.service else OfCase(meter.kind)
+        if meter.place:
+            return (DiskSpace if meter.kind == "disk" else Bandwidth)(
+                runner.host, meter.place.text(runner.caller.values)
+            )
+        if meter.probe or meter.kind == "output":
+            return Asked(meter, partial(self._ask, meter))
+        listener = OfCalls(meter)
+        runner.recorder.listeners.append(listener)
+        return listener
+
+    async def _ask(self, meter: Meter) -> Any:
+        if meter.probe is None:
+            return self.reply
+        if meter.kind == "function" and self.session is None:
+            return None
+        answer = await self._runner.caller.call(meter.probe, session=self.session)
+        return answer.reply if answer.ok else None
