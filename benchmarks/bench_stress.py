@@ -110,7 +110,9 @@ def watch(path, kind, seed):
 def leaks():
     errors = []
     for seed, (path, kind, each) in enumerate(LEAKING * 4):
-        errors += [abs(found["rate_per_s"] / (each * RATE) - 1) for found in watch(path, kind, seed)["leaks"]]
+        summary = watch(path, kind, seed)
+        true_rate = each * summary["operations"]["ask"]["calls"] / summary["operations"]["ask"]["observed_s"]
+        errors += [abs(found["rate_per_s"] / true_rate - 1) for found in summary["leaks"]]
     near = sum(error <= 0.2 for error in errors)
     measured = f"{len(errors)} of 20, {near} within 20%, at worst {max(errors):.0%}"
     against("leaks flagged", measured, "19, within 20%", near >= 19)

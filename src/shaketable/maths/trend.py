@@ -101,9 +101,12 @@ def _judge(x: _Vector, y: _Vector, least_growth: float) -> Trend:
     end_slope = (y[-1] - y[-3]) / (x[-1] - x[-3])
     if whole.low <= 0 or late.low <= 0 or late.slope * (x[-1] - x[0]) < least_growth:
         return Trend("levels-off" if whole.low > 0 else "flat", late)
-    if last.slope < 0.25 * middle.slope or end_slope < 0.2 * late.slope:
+    # Blocks that ripple, as over a fine sawtooth, can look like a bend at the end.
+    ripple = float(np.median(np.abs(np.diff(y, 2)))) / float(x[1] - x[0])
+    if last.slope < 0.25 * middle.slope - ripple / 2 or end_slope < 0.2 * late.slope - ripple:
         return Trend("levels-off", last)
-    if last.slope < 0.75 * middle.slope and (last.high < middle.slope or last.slope < 0.5 * middle.slope):
+    bends = last.high < middle.slope or last.slope < 0.5 * middle.slope
+    if bends and last.slope < 0.75 * middle.slope - ripple / 4:
         return Trend("slows", last)
     # The later part alone, if the first was still warming up.
     return Trend("grows", whole if late.low <= whole.slope <= late.high else late)
