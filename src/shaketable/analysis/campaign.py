@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shaketable.analysis.statements import Statements
-from shaketable.analysis.summary import CampaignSummary, Injection, ScenarioSummary
+from shaketable.analysis.summary import CampaignSummary, Durability, Injection, ScenarioSummary
 from shaketable.analysis.survey import Cycle, FaultSpan, Survey
 from shaketable.analysis.tally import CycleTally, Tally
 from shaketable.analysis.timeline import Timeline
@@ -75,6 +75,11 @@ def _scenario(plan: PlannedScenario, cycles: list[Cycle], tallies: dict[str, Tal
         planned_faults=plan.faults,
         faults=[_injection(fault, cycle) for cycle in cycles for fault in cycle.faults],
         operations={name: tally.summary() for name, tally in tallies.items()},
+        durability=[
+            Durability(cycle.number, read.acknowledged, read.uncertain, read.uncertain_kept, read.totals, **read.values)
+            for cycle in cycles
+            if (read := cycle.read_back)
+        ],
     )
 
 
@@ -91,4 +96,5 @@ def _injection(fault: FaultSpan, cycle: Cycle) -> Injection:
         ended_by=fault.ended_by,
         restart_s=since(fault.start, fault.ended) if fault.ended_by == "supervisor" else None,
         ready_s=since(fault.start, fault.ready),
+        hosts=fault.hosts,
     )

@@ -93,6 +93,20 @@ class Injection(msgspec.Struct):
     ended_by: str | None
     restart_s: float | None
     ready_s: float | None
+    hosts: list[str] = []
+
+
+class Durability(msgspec.Struct):
+    """`uncertain` writes had no clear answer, so they may be there or not. The lists have the first 1,000 values."""
+
+    cycle: int
+    acknowledged: int
+    uncertain: int
+    uncertain_kept: int
+    totals: dict[str, int]
+    lost: list[str]
+    duplicated: list[str]
+    unexpected: list[str]
 
 
 class ScenarioSummary(msgspec.Struct):
@@ -103,6 +117,7 @@ class ScenarioSummary(msgspec.Struct):
     planned_faults: list[str]
     faults: list[Injection]
     operations: dict[str, OperationSummary]
+    durability: list[Durability] = []
 
 
 class Repeated(msgspec.Struct):

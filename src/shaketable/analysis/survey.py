@@ -23,6 +23,7 @@ class FaultSpan:
     ended: float | None = None
     ended_by: str | None = None
     ready: float | None = None
+    hosts: list[str] = field(default_factory=list)
 
     @property
     def over(self) -> float:
@@ -40,6 +41,7 @@ class Cycle:
     closed: bool = False
     unhealthy: bool = False
     faults: list[FaultSpan] = field(default_factory=list)
+    read_back: events.ReadBack | None = None
 
 
 class Survey:
@@ -77,7 +79,9 @@ class Survey:
             case events.CycleEnded() if cycle:
                 cycle.end, cycle.complete, cycle.closed = event.loaded_until, event.complete, True
             case events.FaultStarted() if cycle:
-                self._faults[event.id] = FaultSpan(event.name, event.t, event.lasts_s, event.t - event.due)
+                self._faults[event.id] = FaultSpan(
+                    event.name, event.t, event.lasts_s, event.t - event.due, hosts=event.hosts
+                )
                 cycle.faults.append(self._faults[event.id])
                 self._in_place.add(event.id)
             case events.FaultHeld() | events.FaultMissed() | events.FaultEnded() if event.id in self._faults:
@@ -91,6 +95,8 @@ class Survey:
                 self.remarks.append(events.Remark(event.t, event.level, event.kind, place + event.message))
                 if cycle and event.kind == "unhealthy":
                     cycle.unhealthy = True
+            case events.ReadBack() if cycle:
+                cycle.read_back = event
             case StressStarted():
                 self.has_readings = True
             case events.RunEnded():

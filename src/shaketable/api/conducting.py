@@ -13,8 +13,9 @@ from shaketable.history.events import PlannedScenario
 from shaketable.history.folder import HISTORY, History
 from shaketable.reports.files import build_report, write_reports
 from shaketable.reports.report import Report
+from shaketable.runner.conductor import conduct
 from shaketable.runner.recorder import Listener
-from shaketable.runner.runner import Job, Runner, conduct
+from shaketable.runner.runner import Job, Runner
 from shaketable.runner.stopping import Signals
 from shaketable.system.campaign import Campaign
 from shaketable.system.errors import HealError, input_error

@@ -1,5 +1,6 @@
 """`check`: what a file describes, and what a run of it would do."""
 
+import asyncio
 import json
 from argparse import Namespace
 from collections.abc import Iterator
@@ -16,7 +17,10 @@ from shaketable.methods.walk import mapping
 from shaketable.methods.walk.setup import THOROUGH, map_model
 from shaketable.readers.kinds import kind_of
 from shaketable.readers.sources import read_source
+from shaketable.runner.readiness import survey
 from shaketable.system.campaign import Campaign, Service
+from shaketable.system.errors import InputError
+from shaketable.system.hosts import Machine
 from shaketable.system.printable import one_line
 from shaketable.system.units import plural, show_duration
 
@@ -41,6 +45,11 @@ def _check_system(options: Namespace) -> None:
     with results_only() as show_result:
         campaign = read_source(source_of(options.files, dict(options.settings), options.scenario, options.bind)[0])
         warnings = [*campaign.warnings, *missing_programs(campaign)]
+        if not options.offline:
+            lacking, doubtful = asyncio.run(survey(campaign)) if campaign.hosts or campaign.scenarios else ([], [])
+            if lacking:
+                raise InputError("\n".join([*lacking, *doubtful]))
+            warnings += doubtful
         system, model = campaign.system, None
         if system.state or any(operation.model for operation in system.operations.values()):
             walk = map_model(system, campaign.walk, THOROUGH)
@@ -78,7 +87,12 @@ def _check_system(options: Namespace) -> None:
 def _outline(campaign: Campaign) -> Iterator[str]:
     system = campaign.system
     sections = {
-        "Services": [f"{name}: {_service(service)}" for name, service in campaign.services.items()],
+        "Hosts": [f"{name}: {_route(machine)}" for name, machine in campaign.hosts.items()],
+        "Deployment": [step.name + "".join(f" @{host}" for host in step.hosts) for step in campaign.deployment],
+        "Services": [
+            f"{name}{''.join(f' @{x}' for x in service.hosts)}: {_service(service)}"
+            for name, service in campaign.services.items()
+        ],
         "Operations": [f"{name}: {action_in_words(operation)}" for name, operation in system.operations.items()],
         "Meters": [f"{name}: {meter}" for name, meter in system.meters.items()],
         "Stress": list(stress_in_words(campaign)),
@@ -101,9 +115,17 @@ def _outline(campaign: Campaign) -> Iterator[str]:
 
 
 def _service(service: Service) -> str:
+    if service.orders:
+        return "a proxy"
     if service.unit:
-        return f"attached by the unit {service.unit}"
+        return f"attached by the unit {service.unit}" + (f", or else by {service.pidfile}" if service.pidfile else "")
     if service.pidfile:
         otherwise = f"; if it is not running, started and ended by the run: {service.start}" if service.start else ""
         return f"attached by the pidfile {service.pidfile}{otherwise}"
     return f"started and ended by the run: {service.start}"
+
+
+def _route(machine: Machine) -> str:
+    route = machine.route
+    steps = [route.ssh and f"ssh {route.ssh}", "sudo" * route.sudo, " ".join(route.prefix)]
+    return ", then ".join(step for step in steps if step) + (" (production)" if machine.is_production else "")

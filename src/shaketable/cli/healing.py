@@ -26,7 +26,7 @@ def heal(options: Namespace) -> None:
         else:
             for lease in entry.open_leases() if forget else ():
                 lease.forget()
-                lines.append(f"{title}: forgot the fault '{lease.name}'")
+                lines.append(f"{title}: forgot {lease.title}")
             healed = asyncio.run(clear(entry, late=True))
             lines += [f"{title}: {done}" for done in healed.done]
             stuck += [f"{title}: {message}" for message in healed.stuck]

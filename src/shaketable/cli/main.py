@@ -153,6 +153,7 @@ def _parser() -> argparse.ArgumentParser:
     check = add("check", "checking", "validate a file and show what would be done; touches nothing")
     _described(check)
     check.add_argument("--bind", metavar="PATH", help=_BIND)
+    check.add_argument("--offline", action="store_true", help="do not ask the hosts what they lack")
     _common(check, runs=False)
 
     run = add("run", "running", "inject faults under load, and measure the downtime")
@@ -204,13 +205,17 @@ def _parser() -> argparse.ArgumentParser:
     heal.add_argument("--dry-run", action="store_true", help="only say what would be done")
     heal.add_argument("--forget", action="store_true", help="drop RUN's faults from the ledger: you undid them by hand")
 
+    lab = add("lab", "laboratory", "run a command among a few hosts made of namespaces; needs root")
+    lab.usage = "%(prog)s [--hosts N] [-- COMMAND]"
+    lab.add_argument("--hosts", type=int, default=3, metavar="N", help="n1, n2 and so on (default: 3)")
+
     add("schema", "starting", "print the schema of campaign files, for editors")
     return top
 
 
 def _dispatch() -> int:
     words = sys.argv[1:]
-    cut = words.index("--") if words[:1] == ["stress"] and "--" in words else len(words)
+    cut = words.index("--") if words[:1] in (["stress"], ["lab"]) and "--" in words else len(words)
     options = _parser().parse_args(words[:cut])
     options.words = words[cut + 1 :]
     status: int | None = getattr(import_module(f"shaketable.cli.{options.module}"), options.command)(options)

@@ -133,8 +133,10 @@ class Progress:
                 self._cycle = None
             case events.ServiceReady(fault=None):
                 self._lines.append(f"Service {event.service} is up")
+            case events.StepTaken():
+                self._lines.append(f"Done: {event.name}")
             case events.FaultStarted():
-                self._faults[event.id] = event.name
+                self._faults[event.id] = event.name + (f" ({', '.join(event.hosts)})" if event.hosts else "")
             case events.FaultHeld():
                 self._note(event.t, f"{self._faults[event.id]}: in place")
             case events.FaultMissed():

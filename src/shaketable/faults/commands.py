@@ -1,30 +1,28 @@
 """A fault made of the user's own commands, from a campaign or from a Python file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shaketable.faults.shell import script
 from shaketable.system.actions import Command
-from shaketable.system.faults import Scripts, Target
+from shaketable.system.faults import FaultKind, Scripts, Target
 
 
 @dataclass(frozen=True)
-class CommandFault:
+class CommandFault(FaultKind):
     inject: Command
     undo: Command
     confirm: Command | None
     timeout_s: float
-    ends_service = False
-    supervised = False
+    confirmed: bool = field(init=False, default=False)
 
-    @property
-    def confirmed(self) -> bool:
-        return self.confirm is not None
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "confirmed", self.confirm is not None)
 
     def scripts(self, target: Target) -> Scripts:
         return Scripts(
-            inject=script(self.inject, target.values),
-            undo=script(self.undo, target.values),
-            confirm=script(self.confirm, target.values) if self.confirm else None,
+            inject=script(self.inject, target),
+            undo=script(self.undo, target),
+            confirm=script(self.confirm, target) if self.confirm else None,
             timeout_s=self.timeout_s,
             by_hand=f"in {self.undo.directory}, run: {self.undo}",
         )

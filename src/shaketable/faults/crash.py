@@ -3,32 +3,29 @@
 from dataclasses import dataclass
 
 from shaketable.faults.shell import hundredths
-from shaketable.faults.victims import about, how_to_start, revival
-from shaketable.system.campaign import Service
-from shaketable.system.faults import Scripts, Target
+from shaketable.faults.victims import about, how_to_start, revival, service_of
+from shaketable.system.faults import FaultKind, Scripts, Target
 
 _KILL_AND_CONFIRM_S = 10
 
 
 @dataclass(frozen=True)
-class Crash:
-    service: Service
+class Crash(FaultKind):
     timeout_s: float
     supervised: bool
-    ends_service = True
-    confirmed = True
+    ends_service = signals = True
 
     def scripts(self, target: Target) -> Scripts:
         # The undo thaws first, in case the injection was cut off between its freeze and its kill.
         return self._scripts(target, inject="crash", finish="thaw", extra_s=0)
 
     def _scripts(self, target: Target, *, inject: str, finish: str, extra_s: float) -> Scripts:
-        service = self.service
+        service = service_of(target)
         can_return = service.pidfile or service.unit
         return Scripts(
-            inject=about(service, target, inject),
-            undo=about(service, target, f"{finish}\n{revival(service, target, self.supervised, self.timeout_s)}"),
-            over=about(service, target, "replaced") if can_return else None,
+            inject=about(target, inject),
+            undo=about(target, f"{finish}\n{revival(service, target, self.supervised, self.timeout_s)}"),
+            over=about(target, "replaced") if can_return else None,
             timeout_s=self.timeout_s + extra_s + _KILL_AND_CONFIRM_S,
             by_hand=how_to_start(service),
         )
@@ -40,7 +37,7 @@ class Stop(Crash):
     grace_s: float = 10.0
 
     def scripts(self, target: Target) -> Scripts:
-        if self.service.unit:
+        if service_of(target).unit:
             inject = "choose_victims\nunit stop || exit 1\n! running 2>/dev/null || fail 'the unit is still active'"
         else:
             inject = f"stop {self.signal} {hundredths(self.grace_s)}"

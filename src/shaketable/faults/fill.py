@@ -3,18 +3,15 @@
 from dataclasses import dataclass
 
 from shaketable.faults.shell import library, word
-from shaketable.system.faults import Scripts, Target
+from shaketable.system.faults import FaultKind, Scripts, Target
 from shaketable.system.templates import Template
 
 
 @dataclass(frozen=True)
-class Fill:
+class Fill(FaultKind):
     path: Template
     leave_bytes: int
     timeout_s: float
-    ends_service = False
-    supervised = False
-    confirmed = True
 
     def scripts(self, target: Target) -> Scripts:
         filler = f".shaketable-fill-{target.values['tag']}"

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
+from shaketable.faults.lease import Lease
 from shaketable.faults.ledger import Entry, entries
 from shaketable.hosts import processes
 from shaketable.system.errors import input_error
@@ -27,7 +28,7 @@ def owned_processes(entry: Entry) -> list[processes.Process]:
 
 
 def leftovers(entry: Entry) -> list[str]:
-    found = [f"the fault '{lease.name}'" for lease in entry.open_leases()]
+    found = [lease.title for lease in entry.open_leases()]
     if owned := owned_processes(entry):
         found.append(f"{plural(len(owned), 'running program')} (pid {', '.join(str(p.pid) for p in owned[:8])})")
     return found
@@ -44,21 +45,34 @@ def end_processes(entry: Entry, healed: Healed) -> None:
         healed.done.append(f"ended {plural(count, 'program')}")
 
 
-async def clear(entry: Entry, *, late: bool) -> Healed:
-    """Undo the run's open leases and end its processes. The entry stays while anything is stuck."""
-    healed = Healed()
-    leases = entry.open_leases()
-    # All at once, so that one slow undo does not keep another fault in place.
-    undoing = [asyncio.create_task(lease.undo(late=late)) for lease in leases]
-    names = [lease.name for lease in leases]
-    if undoing:
-        await asyncio.wait(undoing, timeout=2)
-    await asyncio.to_thread(end_processes, entry, healed)
-    for lease, name, problem in zip(leases, names, await asyncio.gather(*undoing), strict=True):
+async def undo_all(leases: list[Lease], healed: Healed, *, late: bool) -> None:
+    titles, problems = (
+        [lease.title for lease in leases],
+        await asyncio.gather(*(lease.undo(late=late) for lease in leases)),
+    )
+    for lease, title, problem in zip(leases, titles, problems, strict=True):
         if problem:
             healed.stuck.append(lease.stuck_message(problem))
         else:
-            healed.done.append(f"undid the fault '{name}'")
+            healed.done.append(f"{'removed' if lease.is_presence else 'undid'} {title}")
+
+
+async def leave_hosts(entry: Entry, healed: Healed) -> None:
+    await undo_all([lease for lease in entry.open_leases() if lease.is_presence], healed, late=True)
+    await entry.connections.close()
+
+
+async def clear(entry: Entry, *, late: bool) -> Healed:
+    """Undo the run's open leases and end its processes. The entry stays while anything is stuck."""
+    healed = Healed()
+    # All at once, so that one slow undo does not keep another fault in place.
+    undoing = asyncio.create_task(
+        undo_all([each for each in entry.open_leases() if not each.is_presence], healed, late=late)
+    )
+    await asyncio.wait([undoing], timeout=2)
+    await asyncio.to_thread(end_processes, entry, healed)
+    await undoing
+    await leave_hosts(entry, healed)
     if not healed.stuck:
         entry.remove()
     return healed

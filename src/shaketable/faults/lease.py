@@ -11,11 +11,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from shaketable.faults.shell import hundredths, library
+from shaketable.faults.shell import hundredths, library, secrets_in
 from shaketable.hosts.local import LocalHost
 from shaketable.system.faults import Scripts
+from shaketable.system.hosts import Need, program
 
 TOOLS = ("sh", "awk", "flock", "grep", "setsid", "stat", "timeout")
+_GRACE_S = 2.0
+LEASE_NEEDS = [
+    *(program(tool) for tool in TOOLS),
+    Need("setsid -f true && flock -w 1 / true", "util-linux's setsid and flock (BusyBox's will not do)"),
+]
 
 
 def write_durably(path: Path, text: str) -> None:
@@ -33,6 +39,12 @@ def sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
+def record_in(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / "lease.json").read_bytes()))
+    return {}
+
+
 class Lease:
     """Each verb returns None when it worked, or else what went wrong."""
 
@@ -40,15 +52,21 @@ class Lease:
         self.folder = folder
         self._host = LocalHost()  # Untagged: what an undo starts must outlive the run.
 
-    @classmethod
-    def write(cls, folder: Path, name: str, scripts: Scripts, lasts_s: float) -> "Lease":
+    @staticmethod
+    def write(folder: Path, name: str, scripts: Scripts, lasts_s: float, boot: str, **where: Any) -> None:
+        """`where` says how to reach it, if it is for another host."""
         timeout_s = math.ceil(scripts.timeout_s)
         undo_timeout_s = timeout_s + (math.ceil(lasts_s) if scripts.over else 0)
-        terms = f"lasts={hundredths(lasts_s)} timeout_s={timeout_s} undo_timeout_s={undo_timeout_s}"
+        grace = _GRACE_S if scripts.grace_s is None else scripts.grace_s
+        terms = f"lasts={hundredths(lasts_s)} grace={hundredths(grace)} nap={5 if scripts.is_presence else 0.2}"
+        terms += f" timeout_s={timeout_s} undo_timeout_s={undo_timeout_s}"
         record = {
             "fault": name,
             "by_hand": scripts.by_hand,
             "limit_s": 2 * undo_timeout_s + 3 * timeout_s + 10,
+            "is_presence": scripts.is_presence,
+            "secrets": secrets_in(f"{scripts.inject}{scripts.undo}{scripts.confirm}"),
+            **where,
         }
         contents = {
             "lease.json": json.dumps(record),
@@ -57,7 +75,7 @@ class Lease:
             "undo.sh": scripts.undo,
             "confirm.sh": scripts.confirm,
             "over.sh": scripts.over,
-            "boot": Path("/proc/sys/kernel/random/boot_id").read_text(),
+            "boot": f"{boot}\n",
             "lock": "",
             "armed": "",
             "open": "",  # Last: only a whole lease counts.
@@ -68,7 +86,6 @@ class Lease:
                 write_durably(folder / file, text)
         sync_folder(folder)
         sync_folder(folder.parent)
-        return cls(folder)
 
     @property
     def is_open(self) -> bool:
@@ -78,9 +95,26 @@ class Lease:
     def name(self) -> str:
         return str(self._record().get("fault", self.folder.name))
 
+    @property
+    def is_presence(self) -> bool:
+        return bool(self._record().get("is_presence"))
+
+    @property
+    def title(self) -> str:
+        return self.name if self.is_presence else f"the fault '{self.name}'"
+
+    @property
+    def place(self) -> str:
+        return "this machine"
+
+    @property
+    def far(self) -> str:
+        """The folder in which it runs."""
+        return str(self._record().get("far", self.folder))
+
     def stuck_message(self, reason: str) -> str:
         return (
-            f"The fault '{self.name}' could not be undone on this machine: {reason.rstrip('.')}. "
+            f"T{self.title[1:]} could not be undone on {self.place}: {reason.rstrip('.')}. "
             f"To undo it by hand, {self._record().get('by_hand', 'see undo.sh in its lease')}\n"
             f"Then run `shaketable heal`. The lease is {shlex.quote(str(self.folder))}"
         )
@@ -90,6 +124,9 @@ class Lease:
 
     async def inject(self) -> str | None:
         return await self._verb("inject")
+
+    async def renew(self) -> str | None:
+        return await self._verb("renew", limit_s=10)
 
     async def is_over(self) -> bool:
         return await self._verb("over", limit_s=2) is None
@@ -103,9 +140,7 @@ class Lease:
         (self.folder / "open").unlink(missing_ok=True)
 
     def _record(self) -> dict[str, Any]:
-        with suppress(OSError, ValueError, TypeError):
-            return dict(json.loads((self.folder / "lease.json").read_bytes()))
-        return {}
+        return record_in(self.folder)
 
     async def _verb(self, verb: str, limit_s: float | None = None) -> str | None:
         limit_s = limit_s or float(self._record().get("limit_s", 600))

@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154,SC2317
-# One lease: sh lease.sh arm | inject | over | undo | heal
+# One lease: sh lease.sh arm | inject | renew | over | undo | heal
 #
-# It follows common.sh and the lease's terms: lasts (hundredths), timeout_s and undo_timeout_s.
+# It follows common.sh and the lease's terms: timeout_s, undo_timeout_s, the timer's nap, and in hundredths lasts
+# and grace, which the timer leaves for the runner to undo first.
 # Its state is files beside it. Healing only removes them, so it works on a full disk.
 #   open     not known to be healed        armed    may still be injected
 #   touched  injection has begun           held     injection was confirmed
@@ -9,7 +10,6 @@
 
 lease=$(dirname "$0")
 export SHAKETABLE_LEASE="$lease"
-grace=200 # The timer leaves this long for the runner to undo first.
 log=/dev/null
 
 begin() {
@@ -86,7 +86,7 @@ timer() {
             fi
             flock -u 9
         fi
-        sleep 0.2 9<&-
+        sleep "$nap" 9<&-
     done
 }
 
@@ -141,7 +141,7 @@ undo() {
 }
 
 case $1 in
-arm | timer | inject | undo) "$1" ;;
+arm | timer | inject | renew | undo) "$1" ;;
 over) exec sh "$lease/over.sh" ;;
 heal) rm -f "$lease/held" && undo ;; # Someone may have undone it by hand since.
 *) fail "unknown verb $1" ;;

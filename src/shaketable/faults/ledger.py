@@ -10,14 +10,18 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from shaketable.faults.lease import Lease, sync_folder, write_durably
+from shaketable.faults.lease import Lease, record_in, sync_folder, write_durably
+from shaketable.faults.remote_lease import RemoteLease
 from shaketable.hosts import processes
+from shaketable.hosts.remote import Connections
 from shaketable.system.errors import input_error
 from shaketable.system.faults import Scripts
+from shaketable.system.hosts import Route
 
 FORMAT = 1
 _locks: set[int] = set()
@@ -55,6 +59,7 @@ class Entry:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.tag = folder.name
+        self.connections = Connections(folder, self.tag)
         self._lock: int | None = None
 
     @classmethod
@@ -122,13 +127,27 @@ class Entry:
             os.close(self._lock)
         self._lock = None
 
-    def write_lease(self, number: int, name: str, scripts: Scripts, lasts_s: float) -> Lease:
-        return Lease.write(self.folder / f"lease-{number:06d}", name, scripts, lasts_s)
+    def write_lease(
+        self, number: int, name: str, scripts: Scripts, lasts_s: float, host: str | None = None, part: int = 0
+    ) -> Lease:
+        """A fault on several hosts has a lease, its `part`, for each."""
+        folder = self.folder / f"lease-{number:06d}-{host or part}"
+        if host is None:
+            Lease.write(folder, name, scripts, lasts_s, processes.boot_id())
+        else:
+            remote = self.connections.known[host]
+            assert remote.facts
+            far = f"{remote.facts.state_folder}/shaketable-{self.tag}-{folder.name}"
+            Lease.write(folder, name, scripts, lasts_s, remote.facts.boot, route=asdict(remote.route), far=far)
+        return self._lease(folder)
 
     def open_leases(self) -> list[Lease]:
         """Newest first, which is the order to undo them in."""
-        leases = (Lease(folder) for folder in reversed(self._children("lease-")))
-        return [lease for lease in leases if lease.is_open]
+        return [lease for lease in map(self._lease, reversed(self._children("lease-"))) if lease.is_open]
+
+    def _lease(self, folder: Path) -> Lease:
+        route = record_in(folder).get("route")
+        return RemoteLease(folder, self.connections.to(Route(**route))) if route else Lease(folder)
 
     def remember(self, role: str, pin: str) -> None:
         """Note a process of this run. The pin is in the name, so it takes no room on the disk."""

@@ -1,10 +1,12 @@
 """Turns described commands into sh text. Values are quoted, and secrets stay references to the environment."""
 
+import re
 import shlex
 from functools import cache
 from importlib.resources import files
 
 from shaketable.system.actions import Command
+from shaketable.system.faults import Target
 from shaketable.system.templates import Placeholder, Template, Values, as_text
 
 
@@ -29,8 +31,14 @@ def _quoted(part: str | Placeholder, values: Values) -> str:
     return shlex.quote(as_text(part.value(values)))
 
 
-def script(command: Command, values: Values, launcher: str = "exec") -> str:
-    """A script that runs the command in its directory, with its variables."""
+def secrets_in(text: str) -> list[str]:
+    """The variables that a script takes from the environment of whoever runs it."""
+    return sorted(set(re.findall(r"\$\{(\w+)\?must be set", text)))
+
+
+def script(command: Command, target: Target, launcher: str = "exec") -> str:
+    """A script that runs the command in its directory, with its variables. Another host may lack the directory."""
+    values, otherwise = target.values, "2>/dev/null || cd" if target.facts else "|| exit 126"
     exports = [f"export {name}={word(template, values)}" for name, template in command.variables.items()]
     words = " ".join(word(template, values) for template in command.words)
-    return "\n".join([f"cd {shlex.quote(str(command.directory))} || exit 126", *exports, f"{launcher} {words}"])
+    return "\n".join([f"cd {shlex.quote(str(command.directory))} {otherwise}", *exports, f"{launcher} {words}"])

@@ -8,9 +8,17 @@ from shaketable.system.campaign import Service
 from shaketable.system.faults import Target
 
 
-def about(service: Service, target: Target, body: str) -> str:
+def about(target: Target, body: str) -> str:
     """A script in which the functions of process.sh act on this service."""
-    return "\n".join([library("common"), library("process"), f"runner={os.getpid()}", _roots(service, target), body])
+    runner = os.getpid() if target.facts is None or target.facts.shares_our_processes else 0
+    return "\n".join(
+        [library("common"), library("process"), f"runner={runner}", _roots(service_of(target), target), body]
+    )
+
+
+def service_of(target: Target) -> Service:
+    assert target.service
+    return target.service
 
 
 def _systemctl(service: Service) -> str:
@@ -23,7 +31,7 @@ def _roots(service: Service, target: Target) -> str:
         return f"unit() {{ {call}; }}\nroots() {{ unit_roots; }}"
     if service.pidfile:
         path = word(service.pidfile, target.values)
-        return f"roots() {{ (cd {shlex.quote(str(service.directory))} && pidfile_roots {path}); }}"
+        return f"roots() {{ (cd {shlex.quote(str(service.directory))} 2>/dev/null; pidfile_roots {path}); }}"
     return f"roots() {{ keeper_roots {target.keeper}; }}"
 
 
@@ -40,7 +48,7 @@ def revival(service: Service, target: Target, supervised: bool, within_s: float)
         # A crash loop may have used up the unit's start limit.
         steps.append("unit start || { unit reset-failed && unit start; } || exit 1")
     elif service.start:
-        steps.append(f"(\n{script(service.start, target.values, 'exec setsid -f')} >/dev/null 2>&1\n) || exit 1")
+        steps.append(f"(\n{script(service.start, target, 'exec setsid -f')} >/dev/null 2>&1\n) || exit 1")
     else:
         steps.append("fail 'nothing restarted the service, and it has no start command'")
     steps.append(f"within {hundredths(within_s)} running 2>/dev/null || fail 'the service did not start again'")

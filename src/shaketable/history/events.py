@@ -82,6 +82,7 @@ class FaultStarted(Event, tag="fault-started"):
     name: str
     due: float
     lasts_s: float
+    hosts: list[str] = []
 
 
 class FaultHeld(Event, tag="fault-held"):
@@ -109,6 +110,24 @@ class ServiceReady(Event, tag="service-ready"):
 
     service: str
     fault: int | None = None
+
+
+class StepTaken(Event, tag="step-taken"):
+    """Of a deployment or a clean-up."""
+
+    name: str
+    start: float
+    hosts: list[str] = []
+
+
+class ReadBack(Event, tag="read-back"):
+    """`totals` counts the lost, duplicated and unexpected values, and `values` has the first of each."""
+
+    acknowledged: int
+    uncertain: int
+    uncertain_kept: int
+    totals: dict[str, int]
+    values: dict[str, list[str]]
 
 
 class Remark(Event, tag="remark"):
@@ -302,6 +321,8 @@ AnyEvent = (
     | FaultEnded
     | FaultStuck
     | ServiceReady
+    | StepTaken
+    | ReadBack
     | Remark
     | WalkStarted
     | SessionStarted

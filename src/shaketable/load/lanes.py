@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from shaketable.load.dials import Dial
+from shaketable.load.durability import WriteLog
 from shaketable.planning.arguments import NoValue, draw_arguments
 from shaketable.planning.arrivals import call_times, lane_random
 from shaketable.runner.answers import Answer
@@ -23,8 +24,15 @@ _LOOK_AGAIN_S = 0.05
 
 class Lane:
     def __init__(
-        self, runner: Runner, load: Load, pool: SessionPool | None, cycle: tuple[str, int], dial: Dial | None
+        self,
+        runner: Runner,
+        load: Load,
+        pool: SessionPool | None,
+        cycle: tuple[str, int],
+        dial: Dial | None,
+        writes: WriteLog | None,
     ) -> None:
+        self._writes = writes
         self._runner, self._load, self._pool, self._dial = runner, load, pool, dial or Dial()
         self._sending: asyncio.Task[None] | None = None
         self._call_ended = asyncio.Event()
@@ -128,11 +136,12 @@ class Lane:
     def _send(self, calls: asyncio.TaskGroup, due: float, request: Request | None) -> None:
         operation, runner = self._load.operation, self._runner
         arguments = draw_arguments(operation, runner.campaign.system.state, self._choices)
+        unique = {self._writes.described.parameter: self._writes.fresh()} if self._writes else {}
         attempt = Attempt(
             operation,
             next(self._numbers),
             due,
-            {**arguments, **(request.arguments if request else {}), **self._dial.arguments},
+            {**arguments, **(request.arguments if request else {}), **self._dial.arguments, **unique},
             request,
             self._dial.shown,
         )

@@ -7,6 +7,7 @@ from typing import Literal
 
 from shaketable.load.checks import failed_checks
 from shaketable.load.dials import Dials, with_variables
+from shaketable.load.durability import WriteLog
 from shaketable.load.lanes import Lane
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.runner import Runner
@@ -27,8 +28,9 @@ class Workload:
         inputs: Iterable[Input] = (),
         *,
         sessions: int | None = None,
+        writes: WriteLog | None = None,
     ) -> None:
-        self._runner, campaign = runner, runner.campaign
+        self._runner, self._writes, campaign = runner, writes, runner.campaign
         usual = _DEFAULT_SESSIONS if campaign.system.session else _THREADS_WITHOUT_SESSIONS
         steered = [int(each.high) for each in inputs if each.knob == "concurrency"]
         size = sessions or campaign.sessions or max([usual, *steered])
@@ -49,6 +51,7 @@ class Workload:
                 self.pool(load.operation),
                 label,
                 dials.of[load.operation.name] if dials else None,
+                self._writes if self._writes and self._writes.described.operation == load.operation.name else None,
             )
             for load in loads
         ]
@@ -62,7 +65,7 @@ class Workload:
                 return f"Before any load, {problem}"
         for name, answer in (await failed_checks(self._runner, self._pools.values())).items():
             return f"The check '{name}' failed: {self._runner.recorder.detail(answer.detail or '')}"
-        return None
+        return await self._writes.begin() if self._writes else None
 
     async def confirm_health(self, after: str, level: Literal["doubt", "finding"] = "finding") -> None:
         """Stops the run unless the services are ready and the checks pass. `level` is for an unready service."""
@@ -71,6 +74,8 @@ class Workload:
             recorder.remark(level, "not-recovered", f"The system was unhealthy at the end of {after}. {problem}")
             runner.stop.request()
             return
+        if self._writes:
+            await self._writes.verify()
         failed = await failed_checks(runner, self._pools.values())
         for name, answer in failed.items():
             detail = recorder.detail(answer.detail or "")

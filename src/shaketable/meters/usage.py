@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shaketable.hosts import processes
-from shaketable.meters.machine import numbers_in
+from shaketable.meters.machine import Room, memory_in, numbers_in
 
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
@@ -85,3 +85,15 @@ def usage_of(pid: int) -> Usage | None:
     return Usage(
         time.monotonic(), status["VmRSS"], status["VmHWM"], cpu_s, status["Threads"], open_files, io_bytes, file_limit
     )
+
+
+def read_report(text: str) -> tuple[Room, Usage | None]:
+    """What usage.sh printed on another host."""
+    head, *blocks = text.split("\n--\n")
+    host, parts = numbers_in(head), []
+    for found in map(numbers_in, blocks):
+        if "VmRSS" in found and "ticks" in found:
+            io_bytes = found["read_bytes"] + found["write_bytes"] if "write_bytes" in found else None
+            stocks = (found["VmRSS"], found["VmHWM"], found["ticks"] / host["ticks_per_s"], found["Threads"])
+            parts.append(Usage(host["now"] / 100, *stocks, found.get("files"), io_bytes, found.get("file_limit")))
+    return memory_in(head), summed(parts)

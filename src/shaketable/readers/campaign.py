@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from shaketable.readers import schema
-from shaketable.readers.faults import read_service
+from shaketable.readers.durability import read_durability, with_unique_parameter
+from shaketable.readers.faults import FaultReader
 from shaketable.readers.foreign import read_foreign
+from shaketable.readers.hosts import read_host, read_networks
 from shaketable.readers.meters import read_meter
 from shaketable.readers.names import Names
 from shaketable.readers.probes import ProbeReader
 from shaketable.readers.python_file import read_system
 from shaketable.readers.robustness import read_robustness
 from shaketable.readers.scenarios import ScenarioReader
+from shaketable.readers.services import read_service
+from shaketable.readers.steps import read_steps
 from shaketable.readers.stress import StressReader
 from shaketable.readers.validation import validate
 from shaketable.readers.yaml_document import Document, read_yaml, scalar
@@ -38,7 +42,8 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         raise input_error(cause, "`shaketable init` writes one to start from.", file=path, line=1)
     settings = _settings(document, overrides)
     top = validate(document, settings)
-    reader = ProbeReader(document, Names(document, settings))
+    reader = ProbeReader(document, Names(document, settings, top.hosts))
+    hosts = {name: read_host(reader, name, each) for name, each in top.hosts.items()}
     base = _base(reader, top)
     system = _system(reader, top, base)
     services = {
@@ -46,8 +51,10 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         **{name: read_service(reader, name, each) for name, each in top.services.items()},
     }
     system.meters |= {name: read_meter(reader, name, each, system, services) for name, each in top.meters.items()}
-    stress = StressReader(reader, system, services).options(top.stress)
-    scenario_reader = ScenarioReader(reader, top, system, services)
+    faults = FaultReader(reader, services, hosts, read_networks(reader, top.networks))
+    durability = read_durability(reader, top.durability, system) if top.durability else None
+    stress = StressReader(reader, system, services, faults).options(top.stress)
+    scenario_reader = ScenarioReader(reader, top, system, services, faults)
     scenarios = scenario_reader.scenarios()
     loaded = {load.operation.name for scenario in scenarios for load in scenario.loads}
     aborts = tuple(_abort(reader, index, section, loaded) for index, section in enumerate(top.abort))
@@ -72,6 +79,9 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         walk=_walk(reader, top.walk, system),
         robustness=read_robustness(document, top.robustness, system, base.robustness),
         stress=replace(stress, duration_s=stress.duration_s or (None if scenarios else top.duration)),
+        hosts=hosts,
+        deployment=read_steps(reader, top.deploy, ("deploy",), hosts),
+        durability=durability,
         requirements={name: scenario_reader.requirement(name) for name in system.operations},
     )
 
@@ -110,7 +120,7 @@ def _base(reader: ProbeReader, top: schema.CampaignSection) -> Campaign:
         except InputError as error:
             raise reader.document.error(("settings", "defects"), str(error)) from None
     path = reader.path(top.system, ("system",))
-    if not path.exists():
+    if not path.exists() or not top.system.strip():
         remedy = "Give `practice`, or the path of a Python file or a model, relative to the campaign."
         raise reader.document.error(("system",), f"There is no file {path}.", remedy)
     walk = top.walk
@@ -130,7 +140,10 @@ def _system(reader: ProbeReader, top: schema.CampaignSection, base: Campaign) ->
         for name in getattr(top, key):
             if name in known:
                 raise reader.document.error((key, name), f"{top.system} also defines '{name}'.", "Rename one.")
-    system.operations |= {name: reader.operation(name, section) for name, section in top.operations.items()}
+    system.operations |= {
+        name: reader.operation(name, with_unique_parameter(name, section, top.durability))
+        for name, section in top.operations.items()
+    }
     for name, section in top.checks.items():
         system.checks[name] = Check(name, reader.probe(section, ("checks", name), timeout_s=CHECK_TIMEOUT_S))
     return system

@@ -1,120 +1,167 @@
-"""The `services:` and `faults:` of a campaign."""
+"""The `faults:` of a campaign."""
 
-import inspect
-import os
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from shaketable.faults.cap import RESOURCES, Cap
 from shaketable.faults.commands import CommandFault
 from shaketable.faults.crash import Crash, Stop
 from shaketable.faults.fill import Fill
 from shaketable.faults.freeze import Freeze
-from shaketable.readers import schema
+from shaketable.faults.hog import Hog
+from shaketable.faults.network import Network
+from shaketable.faults.power import PowerCut
+from shaketable.readers import schema_faults
+from shaketable.readers.network_faults import NETWORK_TYPES, read_network_fault, read_proxy_fault
+from shaketable.readers.own_faults import OwnFaultReader
 from shaketable.readers.probes import ProbeReader
-from shaketable.readers.python_file import blaming, load_module
+from shaketable.readers.victims import other_side, read_victims
 from shaketable.readers.yaml_document import Where
 from shaketable.system.actions import Command
-from shaketable.system.campaign import DEFAULT_READY_WITHIN_S, Count, FaultPlan, Service, Timeline
-from shaketable.system.errors import input_error, nearest
-from shaketable.system.faults import DEFAULT_FAULT_TIMEOUT_S, Fault, FaultKind
-from shaketable.system.templates import Placeholder, Template, as_text, variable_name
+from shaketable.system.campaign import Count, FaultPlan, Service, Timeline
+from shaketable.system.errors import nearest
+from shaketable.system.faults import DEFAULT_FAULT_TIMEOUT_S, FaultKind
+from shaketable.system.hosts import Machine
 
-_READY_EVERY_S = 0.05
+_TRAFFIC = {"network", "port", "from_", "control"}
 # The keys that only some types of fault take.
 _KEYS = {
     "crash": {"restart"},
     "stop": {"restart", "signal", "grace"},
     "freeze": set(),
+    "power": set(),
+    "reboot": set(),
     "cap": set(RESOURCES),
     "fill": {"disk", "leave"},
+    "cpu": {"cores"},
+    "memory": {"size"},
+    "isolate": {"direction", "control"},
+    "partition": {"direction", "port", "from_", "control"},
+    "disconnect": {"direction", "network", "port", "control"},
+    "loss": {*_TRAFFIC, "direction", "share"},
+    "bandwidth": {*_TRAFFIC, "rate"},
+    "delay": {*_TRAFFIC, "by"},
+    "reset": set(),
+    "black_hole": set(),
     "command": {"inject", "undo", "confirm"},
     "file": {"with_"},
 }
-
-
-def read_service(reader: ProbeReader, name: str, section: schema.ServiceSection) -> Service:
-    where = ("services", name)
-    unit = section.unit and reader.names.template(section.unit, (*where, "unit"))
-    if unit is not None and not re.fullmatch(r"[\w:@\\][\w:@\\.-]*", str(unit)):
-        raise reader.document.error(
-            (*where, "unit"), f"'{unit}' is not one unit.", "Give its exact name, with no pattern."
-        )
-    return Service(
-        name=name,
-        start=reader.command(section.start, (*where, "start")) if section.start else None,
-        pidfile=reader.names.template(section.pidfile, (*where, "pidfile")) if section.pidfile else None,
-        unit=f"{str(unit).removesuffix('.service')}.service" if unit else None,
-        user_unit=section.user_unit,
-        ready=reader.wait(section.ready, (*where, "ready"), DEFAULT_READY_WITHIN_S, _READY_EVERY_S)
-        if section.ready
-        else None,
-        directory=reader.directory,
-    )
+_POWER_TIMEOUT_S = 120.0
+_OTHER_NAMES = {"kill": "crash", "pause": "freeze", "latency": "delay", "packet_loss": "loss"}
 
 
 class FaultReader:
-    def __init__(self, reader: ProbeReader, services: Mapping[str, Service]) -> None:
-        self._reader, self._services, self._error = reader, services, reader.document.error
+    def __init__(
+        self,
+        reader: ProbeReader,
+        services: Mapping[str, Service],
+        hosts: Mapping[str, Machine],
+        networks: Mapping[str, Sequence[str]],
+    ) -> None:
+        self._reader, self._services, self._hosts, self._error = reader, services, hosts, reader.document.error
+        self._networks = networks
 
-    def plans(self, sections: Sequence[schema.FaultSection], where: Where) -> list[FaultPlan]:
+    def plans(self, sections: Sequence[schema_faults.FaultSection], where: Where) -> list[FaultPlan]:
         plans: list[FaultPlan] = []
         for index, section in enumerate(sections):
             plans.append(self.plan(section, (*where, index), taken=[plan.name for plan in plans]))
         return plans
 
-    def plan(self, section: schema.FaultSection, where: Where, taken: list[str]) -> FaultPlan:
-        family = "file" if section.type.lower().endswith(".py") else section.type.lower()
-        if family not in _KEYS or section.type == "file":
-            remedy = nearest({"kill": "crash", "pause": "freeze"}.get(family, family), schema.FAULT_TYPES)
-            raise self._error((*where, "type"), f"Unknown type of fault '{section.type}'.", remedy)
-        for key in section.model_fields_set & set().union(*_KEYS.values()) - _KEYS[family]:
-            key = key.rstrip("_")
-            raise self._error((*where, key), f"A fault of type {section.type} takes no '{key}'.", "Remove it.")
+    def plan(self, section: schema_faults.FaultSection, where: Where, taken: list[str]) -> FaultPlan:
+        family = self._family(section, where)
         if section.service is not None and section.service not in self._services:
             remedy = nearest(section.service, self._services) if self._services else "Describe it under `services:`."
             raise self._error((*where, "service"), f"Unknown service '{section.service}'.", remedy)
         if section.at == []:
             raise self._error((*where, "at"), "'at' has no times.", "Give one, as in [2s].")
-        kind = self._kind(family, section, where)
+        service = self._services.get(section.service or "")
+        victims = read_victims(self._reader, section, where, service, self._hosts)
+        kind = self._kind(family, section, where, service, victims.hosts)
         undo = kind.undo if isinstance(kind, CommandFault) else None
-        if undo and (program := undo.missing_program()):
+        if undo and not victims.hosts and (program := undo.missing_program()):
             cause = f"The undo needs '{program}', which is not here or cannot be run."
             raise self._error((*where, "undo"), cause, "Install it, or mend its path or its mode.")
-        label = section.type.rpartition("/")[2][:-3] if family == "file" else family
-        label = f"cap {kind.resource.replace('_', ' ')} of" if isinstance(kind, Cap) else label
-        name = section.name or f"{label} {section.disk or section.service or ''}".strip()
-        if name in taken:
-            name = next(
-                f"{name} ({number})" for number in range(2, len(taken) + 3) if f"{name} ({number})" not in taken
-            )
+        apart_from = other_side(self._reader, section, where, victims, service, is_partition=family == "partition")
         schedule = Timeline(tuple(sorted(section.at))) if section.at else Count(section.count or 1, section.arrivals)
-        victim = f"service {section.service}" if section.service else f"undo {undo or section.disk}"
-        return FaultPlan(name, kind, schedule, section.lasts, section.service, victim)
+        name = _name(family, section, kind, taken)
+        victim = _victim(name, section, kind, undo)
+        return FaultPlan(name, kind, schedule, section.lasts, section.service, victim, *victims, apart_from)
 
-    def _kind(self, family: str, section: schema.FaultSection, where: Where) -> FaultKind:
+    def _family(self, section: schema_faults.FaultSection, where: Where) -> str:
+        family = "file" if section.type.lower().endswith(".py") else section.type.lower().replace("-", "_")
+        if family not in _KEYS or section.type == "file":
+            remedy = nearest(_OTHER_NAMES.get(family, family), schema_faults.FAULT_TYPES)
+            raise self._error((*where, "type"), f"Unknown type of fault '{section.type}'.", remedy)
+        for key in section.model_fields_set & set().union(*_KEYS.values()) - _KEYS[family]:
+            key = key.rstrip("_")
+            raise self._error((*where, key), f"A fault of type {section.type} takes no '{key}'.", "Remove it.")
+        return family
+
+    def _kind(
+        self,
+        family: str,
+        section: schema_faults.FaultSection,
+        where: Where,
+        service: Service | None,
+        hosts: Sequence[str],
+    ) -> FaultKind:
         timeout_s = section.timeout or DEFAULT_FAULT_TIMEOUT_S
         if family == "file":
-            return self._from_file(section, where, timeout_s)
+            return OwnFaultReader(self._reader).read(section, where, timeout_s)
         if family == "command":
             return self._from_commands(section, where, timeout_s)
-        if family == "fill":
-            if not (section.disk or "").startswith(("/", "{{")) or not (section.disk or "").strip("/"):
-                raise self._error(
-                    (*where, "disk"), "A fill needs a 'disk'.", "Give the mount point of a file system, not /."
-                )
-            return Fill(self._reader.names.template(section.disk or "", (*where, "disk")), section.leave, timeout_s)
-        if section.service is None:
+        if family in ("fill", "cpu", "memory"):
+            return self._of_a_resource(family, section, where, timeout_s)
+        if family in ("power", "reboot") or (family == "crash" and service is None and hosts):
+            return self._of_power(family, section, where, hosts)
+        if family in ("reset", "black_hole") or (family == "delay" and service and service.orders):
+            return read_proxy_fault(self._reader, family, section, where, service)
+        if family in NETWORK_TYPES:
+            return read_network_fault(self._reader, family, section, where, hosts, self._networks)
+        if service is None:
             raise self._error(where, f"A {family} needs a 'service'.", nearest("", self._services))
-        service, supervised = self._services[section.service], section.restart == "supervisor"
+        return self._of_processes(family, section, where, service, timeout_s)
+
+    def _of_a_resource(
+        self, family: str, section: schema_faults.FaultSection, where: Where, timeout_s: float
+    ) -> FaultKind:
+        if family == "cpu":
+            return Hog("cpu", section.cores or 0, timeout_s)
+        if family == "memory":
+            if not section.size:
+                raise self._error(where, "A memory fault needs a 'size'.", "Give one, as in 2GiB.")
+            return Hog("memory", max(1, section.size // 1024), timeout_s)
+        if not (section.disk or "").startswith(("/", "{{")) or not (section.disk or "").strip("/"):
+            raise self._error(
+                (*where, "disk"), "A fill needs a 'disk'.", "Give the mount point of a file system, not /."
+            )
+        return Fill(self._reader.names.template(section.disk or "", (*where, "disk")), section.leave, timeout_s)
+
+    def _of_power(
+        self, family: str, section: schema_faults.FaultSection, where: Where, hosts: Sequence[str]
+    ) -> FaultKind:
+        powers = {name: power for name in hosts if (power := self._hosts[name].power)}
+        if not hosts or len(powers) < len(hosts):
+            lacking = next((f"'{name}' has no" for name in hosts if name not in powers), "It needs a `host` that has")
+            raise self._error(where, f"{lacking} power commands.", "Give it `power: {off: ..., on: ...}`.")
+        if "restart" in section.model_fields_set:
+            raise self._error((*where, "restart"), "A host has no supervisor.", "Remove `restart`, or use a reboot.")
+        for program in filter(None, (power.on.missing_program() for power in powers.values())):
+            raise self._error(
+                where, f"Powering on needs '{program}', which is not here.", "Install it, or mend its path."
+            )
+        return PowerCut(powers, section.timeout or _POWER_TIMEOUT_S, supervised=family == "reboot")
+
+    def _of_processes(
+        self, family: str, section: schema_faults.FaultSection, where: Where, service: Service, timeout_s: float
+    ) -> FaultKind:
+        supervised = section.restart == "supervisor"
         if family == "freeze":
-            return Freeze(service, timeout_s)
+            return Freeze(timeout_s)
         if family == "cap":
             given = [(key, limit) for key in RESOURCES if (limit := getattr(section, key)) is not None]
             if len(given) != 1:
                 raise self._error(where, "A cap limits one resource.", f"Give one of: {', '.join(RESOURCES)}.")
-            return Cap(service, *given[0], timeout_s)
+            return Cap(*given[0], timeout_s)
         if not (service.start or service.unit or supervised):
             raise self._error(
                 where,
@@ -122,13 +169,13 @@ class FaultReader:
                 "Give the service a `start` command, or write `restart: supervisor`.",
             )
         if family == "crash":
-            return Crash(service, timeout_s, supervised)
+            return Crash(timeout_s, supervised=supervised)
         if service.unit and (supervised or {"signal", "grace"} & section.model_fields_set):
             cause = "systemd stops a unit in its own way, and does not restart it."
             raise self._error(where, cause, "Remove restart, signal and grace, or use a crash.")
-        return Stop(service, timeout_s, supervised, section.signal, section.grace)
+        return Stop(timeout_s, supervised, section.signal, section.grace)
 
-    def _from_commands(self, section: schema.FaultSection, where: Where, timeout_s: float) -> CommandFault:
+    def _from_commands(self, section: schema_faults.FaultSection, where: Where, timeout_s: float) -> CommandFault:
         if section.inject is None or section.undo is None:
             raise self._error(where, "A command fault needs both 'inject' and 'undo'.", "Add the one that is missing.")
         command = self._reader.command
@@ -140,70 +187,21 @@ class FaultReader:
             timeout_s,
         )
 
-    def _from_file(self, section: schema.FaultSection, where: Where, timeout_s: float) -> CommandFault:
-        path = self._reader.path(section.type, (*where, "type"))
-        if not path.is_file():
-            raise self._error((*where, "type"), f"There is no file {path}.", "Paths are relative to the campaign.")
-        function = getattr(load_module(path), "fault", None)
-        if not callable(function):
-            raise input_error("It defines no fault().", "Write: def fault(...) -> st.Fault", file=path)
-        marks = _Marks()
-        options = {
-            key: marks.hide(self._reader.names.tree(value, (*where, "with", key)))
-            for key, value in section.with_.items()
-        }
-        self._check_options(inspect.signature(function), options, where)
-        variables = self._reader.names.variables() | {
-            variable_name(k): marks.show(as_text(v)) for k, v in options.items()
-        }
-        with blaming(path):
-            fault = function(**options)
-            if not isinstance(fault, Fault):
-                raise input_error("fault() did not return a fault.", "Return st.Fault(inject=..., undo=...).")
-            inject, undo = (self._own_command(line, marks, variables) for line in (fault.inject, fault.undo))
-            confirm = None if fault.confirm is None else self._own_command(fault.confirm, marks, variables)
-        return CommandFault(inject, undo, confirm, timeout_s)
 
-    def _check_options(self, signature: inspect.Signature, options: Mapping[str, Any], where: Where) -> None:
-        for key, value in options.items():
-            try:
-                signature.bind_partial(**{key: value})
-            except TypeError:
-                raise self._error(
-                    (*where, "with", key), f"fault() takes no '{key}'.", nearest(key, signature.parameters)
-                ) from None
-        try:
-            signature.bind(**options)
-        except TypeError as error:
-            raise self._error(where, f"fault() is {error}.", "Give it under `with:`.") from None
-
-    def _own_command(self, line: object, marks: "_Marks", variables: Mapping[str, Template]) -> Command:
-        if not line or not isinstance(line, str | list | tuple):
-            raise input_error(f"{line!r} is not a command.", "Give a list of arguments, or a string for sh.")
-        if isinstance(line, str) and any(marks.show(line).placeholders):
-            raise input_error("A value from the run was put into shell text.", 'Use a list, or "$ST_NAME".')
-        words = (
-            ["sh", "-c", line]
-            if isinstance(line, str)
-            else [os.fspath(w) if isinstance(w, os.PathLike) else str(w) for w in line]
-        )
-        return Command(tuple(map(marks.show, words)), self._reader.directory, variables)
+def _name(family: str, section: schema_faults.FaultSection, kind: FaultKind, taken: list[str]) -> str:
+    label = section.type.rpartition("/")[2][:-3] if family == "file" else family.replace("_", " ")
+    label = f"cap {kind.resource.replace('_', ' ')} of" if isinstance(kind, Cap) else label
+    subject = [section.disk or section.service, section.host or section.pick]
+    name = section.name or " ".join(filter(None, [label, *subject]))
+    return next(each for each in (name, *(f"{name} ({n})" for n in range(2, len(taken) + 3))) if each not in taken)
 
 
-class _Marks:
-    """Carries values that are unknown until the run, or secret, through the user's function as marked text."""
-
-    def __init__(self) -> None:
-        self._placeholders: dict[str, Placeholder] = {}
-
-    def hide(self, tree: Any) -> Any:
-        if isinstance(tree, Template):
-            self._placeholders |= {placeholder.name: placeholder for placeholder in tree.placeholders}
-            return "".join(part if isinstance(part, str) else f"\ue000{part.name}\ue000" for part in tree.parts)
-        if isinstance(tree, dict):
-            return {self.hide(key): self.hide(item) for key, item in tree.items()}
-        return [self.hide(item) for item in tree] if isinstance(tree, list) else tree
-
-    def show(self, text: str) -> Template:
-        pieces = enumerate(text.split("\ue000"))
-        return Template(tuple(self._placeholders.get(piece, piece) if index % 2 else piece for index, piece in pieces))
+def _victim(name: str, section: schema_faults.FaultSection, kind: FaultKind, undo: Command | None) -> str:
+    """On each host, faults with the same victim take turns."""
+    if kind.cuts_host:
+        return "power"
+    if isinstance(kind, Network):
+        return "traffic control" if kind.effect in ("bandwidth", "delay") else f"rules {name}"
+    if isinstance(kind, Fill | Hog):
+        return f"resource {section.disk or name}"
+    return f"service {section.service}" if section.service else f"undo {undo}"

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, WithJsonSchema, model_validator
 from pydantic_core import PydanticCustomError
 
 from shaketable.readers.yaml_document import WrittenFloat, WrittenInt
 from shaketable.system.errors import nearest
-from shaketable.system.quantities import parse_size
+from shaketable.system.quantities import parse_quantity, parse_size
 from shaketable.system.robustness import parse_strength
 from shaketable.system.templates import PLACEHOLDER, as_text
 from shaketable.system.units import parse_duration, parse_rate, parse_share, parse_weight
@@ -196,6 +196,8 @@ Strength = Annotated[int, _parsed(parse_strength), _schema({"enum": [1, 2, 3, 4,
 Size = Annotated[int, _parsed(parse_size), _schema({"type": "string", "pattern": "B$", "examples": ["64MiB"]})]
 # Its unit depends on what it is an amount of.
 Amount = Annotated[str, _parsed(str), WithJsonSchema({"type": ["string", "number"]})]
+Arrivals = Annotated[Literal["constant", "poisson", "uniform"], word("constant", "poisson", "uniform")]
+Bandwidth = Annotated[float, _parsed(lambda text: parse_quantity(text, "bytes/s")), _schema({"type": "string"})]
 Status = Annotated[int, _parsed(_whole(0, 599))]
 Seed = Annotated[int, _parsed(_whole(-(2**63), 2**63 - 1))]
 CommandLine = Annotated[

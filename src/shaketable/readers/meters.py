@@ -1,16 +1,18 @@
 """The `meters:` of a campaign."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 from shaketable.meters.asked import series
-from shaketable.readers import schema
+from shaketable.readers import schema_probes
 from shaketable.readers.probes import ProbeReader
 from shaketable.readers.schema_stress import METER_KEYS, MeterSection
 from shaketable.readers.yaml_document import Document, Where
 from shaketable.system.actions import Command
+from shaketable.system.campaign import Service
 from shaketable.system.errors import nearest
+from shaketable.system.hosts import LOCAL
 from shaketable.system.meters import KINDS, OF_CALLS, OF_PROCESSES, Meter
 from shaketable.system.quantities import Level, parse_level
 from shaketable.system.system import Description
@@ -41,7 +43,7 @@ def capacity_of(meter: Meter, text: str) -> float:
 
 
 def read_meter(
-    reader: ProbeReader, name: str, section: MeterSection, system: Description, services: Collection[str]
+    reader: ProbeReader, name: str, section: MeterSection, system: Description, services: Mapping[str, Service]
 ) -> Meter:
     where, document = ("meters", name), reader.document
     kind = next(key for key in METER_KEYS if getattr(section, key) is not None)
@@ -49,12 +51,21 @@ def read_meter(
     meter = Meter(
         name, kind, unit, metric=section.metric, is_counter=section.counter, percentile=section.percentile / 100
     )
+    host = None if reader.host(section.host, (*where, "host")) == LOCAL else section.host
     if kind in OF_PROCESSES:
         commands = [key for key, each in system.operations.items() if isinstance(each.probe.action, Command)]
         if subject not in (*services, *commands):
             cause = f"'{subject}' is neither a service nor an operation that is a command."
             raise document.error((*where, kind), cause, nearest(subject, [*services, *commands]))
         meter = replace(meter, service=subject) if subject in services else replace(meter, operation=subject)
+        hosts = services[subject].hosts if subject in services else ()
+        if host not in (hosts or [None]) and not (host is None and len(hosts) == 1):
+            remedy = f"Give it a `host` among: {', '.join(hosts)}." if hosts else "Remove `host`."
+            raise document.error(where, f"The meter does not name one host of '{subject}'.", remedy)
+        if subject not in services and system.operations[subject].probe.host not in (None, LOCAL):
+            remedy = "Run it on this machine, or have it print its own use and read that with `output`."
+            raise document.error(where, "The processes of a command on another host cannot be metered.", remedy)
+        host = host or next(iter(hosts), None)
     elif kind in OF_CALLS:
         if subject not in system.operations:
             raise document.error((*where, kind), f"Unknown operation '{subject}'.", nearest(subject, system.operations))
@@ -66,9 +77,12 @@ def read_meter(
             place=reader.names.template(f"{reader.directory}/{subject}" if is_relative else subject, (*where, kind)),
         )
     else:
-        asking = {"run": subject} if kind == "run" else {"http": schema.HttpSection.model_construct(url=subject)}
+        asking = {"run": subject} if kind == "run" else {"http": schema_probes.HttpSection.model_construct(url=subject)}
         meter = replace(
-            meter, probe=reader.probe(schema.ProbeSection.model_construct(**asking), where, timeout_s=_ASKING_LIMIT_S)
+            meter,
+            probe=reader.probe(
+                schema_probes.ProbeSection.model_construct(host=host, **asking), where, timeout_s=_ASKING_LIMIT_S
+            ),
         )
     if metric := section.metric:
         at(document, (*where, "metric"), lambda: series(metric))
@@ -76,4 +90,6 @@ def read_meter(
         meter = replace(meter, capacity=at(document, (*where, "capacity"), lambda: capacity_of(meter, capacity)))
     if limit := section.limit:
         meter = replace(meter, limit=at(document, (*where, "limit"), lambda: level_of(meter, limit)))
-    return replace(meter, leak=KINDS[kind].can_leak and not meter.of_a_case if section.leak is None else section.leak)
+    return replace(
+        meter, host=host, leak=KINDS[kind].can_leak and not meter.of_a_case if section.leak is None else section.leak
+    )

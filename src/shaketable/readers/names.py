@@ -11,12 +11,14 @@ from shaketable.system.errors import nearest
 from shaketable.system.templates import PLACEHOLDER, Placeholder, Template, as_text, variable_name
 
 _OF_THE_RUN = ("workdir", "tag")
+_OF_A_HOST = ("host", "address", "hostname")
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 
 
 class Names:
-    def __init__(self, document: Document, settings: Mapping[str, Any]) -> None:
-        self._document = document
+    def __init__(self, document: Document, settings: Mapping[str, Any], hosts: Collection[str] = ()) -> None:
+        self._document, self.hosts = document, list(hosts)
+        self._of_hosts = [*_OF_A_HOST, *(f"address.{name}" for name in hosts)] if hosts else []
         self.ports: dict[str, None] = {}
         self.secrets: dict[str, None] = {}
         self.settings: dict[str, Any] = {}
@@ -65,7 +67,7 @@ class Names:
         root = name.partition(".")[0]
         return (
             name in self.settings
-            or name in _OF_THE_RUN
+            or name in (*_OF_THE_RUN, *self._of_hosts)
             or root in of_call
             or (root in ("env", "port") and root != name)
         )
@@ -74,6 +76,10 @@ class Names:
         """What a command finds in its environment. A script that reads $ST_PORT_NAME asks for that port."""
         found = {variable_name(name): text for name, text in self._texts.items()}
         found |= {variable_name(name): Template((Placeholder(name, "run"),)) for name in _OF_THE_RUN}
+        found = {variable_name(name): Template((Placeholder(name, "run"),)) for name in self._of_hosts} | found
+        # Another host does not share our environment, so it gets the secrets that the script names.
+        for name in (name for name in self.secrets if self.hosts and re.search(rf"\$\{{?{name}\b", script)):
+            found[name] = Template((Placeholder(f"env.{name}", "env"),))
         for variable in re.findall(r"\bST_PORT_[A-Z0-9_]+", script):
             if variable not in found:
                 found[variable] = Template((self._port(variable.removeprefix("ST_PORT_")),))
@@ -90,7 +96,7 @@ class Names:
             return (Placeholder(name, "call"),)
         if name in self._texts:
             return self._texts[name].parts
-        if name in _OF_THE_RUN:
+        if name in _OF_THE_RUN or name in self._of_hosts:
             return (Placeholder(name, "run"),)
         if root == "port" and NAME.fullmatch(rest):
             return (self._port(rest),)
@@ -99,7 +105,7 @@ class Names:
                 raise self._document.error(where, f"The environment variable {rest} is not set.", "Export it first.")
             self.secrets[rest] = None
             return (Placeholder(name, "env"),)
-        remedy = nearest(name, [*of_call, *self._texts, *_OF_THE_RUN, "port.NAME", "env.NAME"])
+        remedy = nearest(name, [*of_call, *self._texts, *_OF_THE_RUN, *self._of_hosts, "port.NAME", "env.NAME"])
         raise self._document.error(where, f"Nothing is called '{name}' here.", remedy)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from shaketable.readers import schema
+from shaketable.readers import schema, schema_probes
 from shaketable.readers.names import NAME, Names
 from shaketable.readers.robustness import parameter_type
 from shaketable.readers.schema_robustness import ParameterSection
@@ -14,6 +14,7 @@ from shaketable.readers.yaml_document import Document, Where
 from shaketable.system import parameters
 from shaketable.system.actions import Action, Command, Expectation, Http, Outcome, Probe, Tcp, Wait
 from shaketable.system.errors import InputError, nearest
+from shaketable.system.hosts import LOCAL
 from shaketable.system.operations import DEFAULT_EVERY_S, DEFAULT_TIMEOUT_S, DEFAULT_WITHIN_S, Operation
 from shaketable.system.templates import PLACEHOLDER, Placeholder, Template, variable_name
 
@@ -60,7 +61,7 @@ class ProbeReader:
 
     def probe(
         self,
-        section: schema.ProbeSection,
+        section: schema_probes.ProbeSection,
         where: Where,
         of_call: _OfCall | None = None,
         timeout_s: float = DEFAULT_TIMEOUT_S,
@@ -74,17 +75,29 @@ class ProbeReader:
                         (*where, "outcomes"), f"The status {status} has two outcomes.", "Keep one."
                     )
         expect = self._expectation(section.expect, (*where, "expect"), of_call) if section.expect else None
-        return Probe(self._action(section, where, of_call), section.timeout or timeout_s, expect, outcomes)
+        return Probe(
+            self._action(section, where, of_call),
+            section.timeout or timeout_s,
+            expect,
+            outcomes,
+            self.host(section.host, (*where, "host")),
+        )
+
+    def host(self, name: str | None, where: Where) -> str | None:
+        if name not in (None, LOCAL, *self.names.hosts):
+            remedy = nearest(name or "", self.names.hosts) if self.names.hosts else "Describe it under `hosts:`."
+            raise self.document.error(where, f"Unknown host '{name}'.", remedy)
+        return name
 
     def wait(
         self,
-        section: schema.ReadySection,
+        section: schema_probes.ReadySection,
         where: Where,
         within_s: float,
         every_s: float,
         of_call: _OfCall | None = None,
     ) -> Wait:
-        give_up = section.give_up if isinstance(section, schema.UntilSection) else None
+        give_up = section.give_up if isinstance(section, schema_probes.UntilSection) else None
         return Wait(
             self.probe(section, where, of_call),
             section.within or within_s,
@@ -117,7 +130,7 @@ class ProbeReader:
             f'Write "${variable}" in its place, or give the command as a list of arguments.',
         )
 
-    def _action(self, section: schema.ProbeSection, where: Where, of_call: _OfCall) -> Action:
+    def _action(self, section: schema_probes.ProbeSection, where: Where, of_call: _OfCall) -> Action:
         if section.http:
             return self._http(section.http, (*where, "http"), of_call)
         if section.run:
@@ -128,7 +141,7 @@ class ProbeReader:
             raise self.document.error((*where, "tcp"), f"'{address}' has no port.", "Write 6379 or 127.0.0.1:6379.")
         return Tcp(address)
 
-    def _http(self, section: schema.HttpSection, where: Where, of_call: _OfCall) -> Http:
+    def _http(self, section: schema_probes.HttpSection, where: Where, of_call: _OfCall) -> Http:
         has_body = section.body is not None or section.json_ is not None
         method = (section.method or ("POST" if has_body else "GET")).upper()
         if not _TOKEN.fullmatch(method):
@@ -179,7 +192,7 @@ class ProbeReader:
             raise self.document.error(where, cause, "Use a setting or a plain path.")
         return self.document.path.parent / template.text({})
 
-    def _expectation(self, section: schema.ExpectSection, where: Where, of_call: _OfCall) -> Expectation:
+    def _expectation(self, section: schema_probes.ExpectSection, where: Where, of_call: _OfCall) -> Expectation:
         def template(text: str | None) -> Template | None:
             return None if text is None else self.names.template(text, where, of_call)
 

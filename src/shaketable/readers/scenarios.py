@@ -36,10 +36,11 @@ class ScenarioReader:
         top: schema.CampaignSection,
         system: Description,
         services: Mapping[str, Service],
+        faults: FaultReader,
     ) -> None:
         self._reader, self._top, self._system, self._services = reader, top, system, services
         self._error = reader.document.error
-        self._faults = FaultReader(reader, services)
+        self._faults = faults
         self._common_faults = self._faults.plans(top.faults, ("faults",))
         self._logs: dict[Where, RequestLog] = {}
         self.warnings: dict[str, None] = {}

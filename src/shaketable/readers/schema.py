@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
 
 from shaketable.readers.fields import (
     SCALAR,
-    CommandLine,
+    Arrivals,
     Count,
     Duration,
     Flag,
@@ -19,118 +19,18 @@ from shaketable.readers.fields import (
     Share,
     SmallCount,
     Speed,
-    Statuses,
     Text,
     Texts,
     Weight,
     word,
 )
+from shaketable.readers.schema_cycles import StepSection
+from shaketable.readers.schema_faults import FaultSection, HostSection, ServiceSection
+from shaketable.readers.schema_probes import ProbeSection, UntilSection
 from shaketable.readers.schema_robustness import ParameterSection, RobustnessSection
-from shaketable.readers.schema_stress import DenialKeys, MeterSection, StressSection
+from shaketable.readers.schema_stress import MeterSection, StressSection
 from shaketable.system.walks import STRATEGIES, Strategy
-
-FAULT_TYPES = ("crash", "stop", "freeze", "cap", "fill", "command")
-_Arrivals = Annotated[Literal["constant", "poisson", "uniform"], word("constant", "poisson", "uniform")]
-_Restart = Annotated[Literal["shaketable", "supervisor"], word("shaketable", "supervisor")]
-_Signal = Annotated[
-    Literal["TERM", "INT", "QUIT", "HUP", "USR1", "USR2"], word("TERM", "INT", "QUIT", "HUP", "USR1", "USR2")
-]
-_FaultType = Annotated[
-    Text, WithJsonSchema({"anyOf": [{"enum": list(FAULT_TYPES)}, {"type": "string", "pattern": r"\.py$"}]})
-]
-
-
-class HttpSection(Section):
-    url: Text
-    """An http:// or https:// address."""
-    method: Text | None = None
-    """GET, or POST when there is a body."""
-    headers: dict[str, Text] = {}
-    body: Text | None = None
-    """The body, as text."""
-    json_: Any = Field(None, alias="json")
-    """The body, as JSON. A value that is one placeholder keeps its type."""
-    verify: Text = "true"
-    """Whether to verify the server's certificate, or the path of a CA file to verify it with."""
-
-    @classmethod
-    def _from_shorthand(cls, value: Any) -> Any:
-        return {"url": value} if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _one_body(self) -> Self:
-        self.only_with(self.json_ is None, "a request without 'json'", "body")
-        return self
-
-
-class ExpectSection(Section):
-    status: Statuses = []
-    """The HTTP or exit statuses that are right."""
-    equals: Text | None = None
-    """The whole reply, apart from white space round it."""
-    contains: Text | None = None
-    matches: Text | None = None
-    """A regular expression to find in the reply."""
-    json_: dict[str, Any] = Field({}, alias="json")
-    """Fields of a JSON reply, by dotted path, and their values."""
-
-    @classmethod
-    def _from_shorthand(cls, value: Any) -> Any:
-        return value if isinstance(value, list) else {"equals": value}
-
-    @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        if not (self.status or self.equals is not None or self.contains or self.matches or self.json_):
-            raise ValueError("This expects nothing. Give one of: status, equals, contains, matches, json.")
-        return self
-
-
-def _as_is(value: Any) -> Any:
-    return value
-
-
-_Http = Annotated[HttpSection, BeforeValidator(_as_is, json_schema_input_type=HttpSection | str)]
-_Expect = Annotated[ExpectSection, BeforeValidator(_as_is, json_schema_input_type=ExpectSection | Text)]
-
-
-class OutcomesSection(Section):
-    ok: Statuses = []
-    refused: Statuses = []
-    unknown: Statuses = []
-    failed: Statuses = []
-
-
-class ProbeSection(Section):
-    http: _Http | None = None
-    """An HTTP request."""
-    run: CommandLine | None = None
-    """A command: a list of arguments, or a string for sh."""
-    tcp: Text | None = None
-    """A port on 127.0.0.1, or host:port, that must accept a connection."""
-    timeout: Duration | None = None
-    """How long one call may take."""
-    expect: _Expect | None = None
-    """The right answer. Any other is a failure."""
-    outcomes: OutcomesSection = OutcomesSection()
-    """Statuses that mean something other than usual."""
-
-    @model_validator(mode="after")
-    def _one_action(self) -> Self:
-        self.one_of("http", "run", "tcp")
-        self.only_with(self.tcp is None, "'http' or 'run'", "expect", "outcomes")
-        return self
-
-
-class ReadySection(ProbeSection):
-    within: Duration | None = None
-    """How long to keep trying."""
-    every: Duration | None = None
-    """The pause between tries."""
-
-
-class UntilSection(ReadySection):
-    give_up: _Expect | None = None
-    """An answer that shows that it will never be done."""
+from shaketable.targets.lab.plan import current_lab
 
 
 class RequireSection(Section):
@@ -162,25 +62,6 @@ class OperationSection(ProbeSection):
     require: RequireSection = RequireSection()
 
 
-class ServiceSection(Section):
-    start: CommandLine | None = None
-    """The command that starts it. The run owns it, unless `pidfile` shows that it is running already."""
-    pidfile: Text | None = None
-    """The file that holds the pid at the top of its process tree."""
-    unit: Text | None = None
-    """Its systemd service."""
-    user_unit: Flag = False
-    """Whether the unit belongs to `systemctl --user`."""
-    ready: ReadySection | None = None
-    """A probe that succeeds once it can serve."""
-
-    @model_validator(mode="after")
-    def _can_be_found(self) -> Self:
-        self.one_of("pidfile" if self.pidfile else "start", "unit")
-        self.only_with(self.unit is not None, "'unit'", "user_unit")
-        return self
-
-
 class LoadSection(Section):
     rate: PerSecond | None = None
     count: Count | None = None
@@ -189,7 +70,7 @@ class LoadSection(Section):
     """The times of the calls, from the start of the cycle."""
     replay: Text | None = None
     """A log of requests to send again: the combined format, or JSON Lines."""
-    arrivals: _Arrivals = "constant"
+    arrivals: Arrivals = "constant"
     speed: Speed = 1.0
     """How many times faster than recorded to replay."""
     follow: Flag = False
@@ -208,40 +89,6 @@ class LoadSection(Section):
         self.only_with(bool(self.rate or self.count), "'rate' or 'count'", "arrivals")
         self.only_with(self.replay is not None, "'replay'", "speed", "follow", "methods")
         self.only_with(not self.follow, "a log that is not followed", "speed")
-        return self
-
-
-class FaultSection(DenialKeys):
-    type: _FaultType
-    """A stock type, `command`, or the path of a Python file that defines fault()."""
-    name: Name | None = None
-    at: Offsets | None = None
-    """The times of the injections, from the start of the cycle."""
-    count: SmallCount | None = None
-    """This many injections in each cycle."""
-    arrivals: _Arrivals = "constant"
-    lasts: Duration
-    """How long it stays in place. With `restart: supervisor`, the supervisor's deadline."""
-    restart: _Restart = "shaketable"
-    """Who restarts the service after a crash or a stop."""
-    signal: _Signal = "TERM"
-    """The signal that asks for a graceful stop."""
-    grace: Duration = 10.0
-    """How long a graceful stop may take before SIGKILL."""
-    inject: CommandLine | None = None
-    undo: CommandLine | None = None
-    """Must be safe to repeat."""
-    confirm: CommandLine | None = None
-    """Succeeds only while the fault is in place."""
-    with_: dict[str, Any] = Field({}, alias="with")
-    """The arguments of fault() in the Python file."""
-    timeout: Duration | None = None
-    """How long injecting or undoing may take."""
-
-    @model_validator(mode="after")
-    def _one_schedule(self) -> Self:
-        self.one_of("at", "count")
-        self.only_with(self.count is not None, "'count'", "arrivals")
         return self
 
 
@@ -301,6 +148,19 @@ class WalkSection(Section):
     """Takes the place of a GraphWalker model's own."""
 
 
+def _probe_or_name(value: Any, info: ValidationInfo) -> Any:
+    return value if isinstance(value, str) else ProbeSection.model_validate(value, context=info.context)
+
+
+class DurabilitySection(Section):
+    write: Text
+    """OPERATION.PARAMETER. In each call that parameter is a text that no other call has."""
+    read: Annotated[ProbeSection | Text, BeforeValidator(_probe_or_name)]
+    """A probe, or the name of an operation, that gives all the values: a line each, or a list."""
+    within: Offset = 3.0
+    """How long a value may take to show."""
+
+
 def _none_is_empty(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, dict) else value
 
@@ -322,6 +182,10 @@ class ScenarioSection(Section):
         return {} if value is None else value
 
 
+def _lab_or_hosts(value: Any) -> Any:
+    return current_lab()["hosts"] if isinstance(value, str) and value.lower() == "lab" else value
+
+
 class CampaignSection(ScenarioSection):
     """A Shaketable campaign."""
 
@@ -331,6 +195,17 @@ class CampaignSection(ScenarioSection):
     """A Python file that defines a System, or `practice`. For a walk, also a model or a suite of another tool."""
     settings: dict[str, Any] = {}
     """Values for {{name}} and env.settings. `--set NAME=VALUE` overrides them."""
+    hosts: Annotated[
+        dict[Name, HostSection],
+        BeforeValidator(_lab_or_hosts, json_schema_input_type=dict[str, HostSection | str] | Literal["lab"]),
+    ] = {}
+    """Other machines. `lab` stands for those of the lab that the run is in."""
+    networks: dict[Name, Texts] = {}
+    """Names for subnets or interfaces, such as management, storage and virtual."""
+    deploy: Annotated[list[StepSection], BeforeValidator(_none_is_empty)] = []
+    """Steps that set the system up, before its services start."""
+    durability: DurabilitySection | None = None
+    """Checks that no acknowledged write is lost."""
     services: dict[Name, ServiceSection] = {}
     operations: dict[Name, OperationSection] = {}
     checks: dict[Name, ProbeSection] = {}

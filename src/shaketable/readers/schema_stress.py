@@ -50,6 +50,8 @@ class MeterSection(Section):
     """The address of a page of metrics."""
     run: CommandLine | None = None
     """A command that prints a number."""
+    host: Name | None = None
+    """Where to read it. For a service, one of its hosts."""
     percentile: Weight = 99.0
     metric: Text | None = None
     """A name, or name{label="value"}. The series that match are summed."""
@@ -192,6 +194,7 @@ class DenialKeys(Section):
 
 
 class DenySection(DenialKeys):
+    host: Name | None = None
     lasts: Duration = 5.0
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from shaketable.maths.pid import Gains
-from shaketable.readers import schema
+from shaketable.readers import schema_faults
 from shaketable.readers.faults import FaultReader
 from shaketable.readers.inputs import read_input
 from shaketable.readers.meters import at, capacity_of, level_of
@@ -22,7 +22,14 @@ _SHORTEST_EVERY_S = 0.02
 
 
 class StressReader:
-    def __init__(self, reader: ProbeReader, system: Description, services: Mapping[str, Service]) -> None:
+    def __init__(
+        self,
+        reader: ProbeReader,
+        system: Description,
+        services: Mapping[str, Service],
+        faults: FaultReader | None = None,
+    ) -> None:
+        self._faults = faults or FaultReader(reader, services, {}, {})
         self._reader, self._system, self._services, self._error = reader, system, services, reader.document.error
 
     def options(self, section: StressSection) -> StressOptions:
@@ -103,8 +110,15 @@ class StressReader:
 
     def _denial(self, section: DenySection, where: Where) -> FaultPlan:
         given = {key: getattr(section, key) for key in section.model_fields_set | {"lasts"}}
-        fault = schema.FaultSection.model_construct(type="fill" if section.disk else "cap", at=[0.0], **given)
-        return FaultReader(self._reader, self._services).plan(fault, where, taken=[])
+        given |= (
+            {}
+            if section.host
+            else {"pick": "all"}
+            if self._services.get(section.service or "", Service("")).hosts
+            else {}
+        )
+        fault = schema_faults.FaultSection.model_construct(type="fill" if section.disk else "cap", at=[0.0], **given)
+        return self._faults.plan(fault, where, taken=[])
 
 
 def check_together(document: Document, holds: Sequence[Hold]) -> None:

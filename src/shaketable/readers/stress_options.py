@@ -1,7 +1,7 @@
 """The options of `stress`. They are spelt out as campaign keys, so that one reader checks both."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -49,9 +49,9 @@ class _Options(Document):
         return input_error(cause, remedy)
 
 
-def _reader(data: Any) -> ProbeReader:
+def _reader(data: Any, hosts: Collection[str] = ()) -> ProbeReader:
     document = _Options(Path("options"), data)
-    return ProbeReader(document, Names(document, {}))
+    return ProbeReader(document, Names(document, {}, hosts))
 
 
 def one_liner(words: Sequence[str], given: Given, timeout_s: float | None) -> Campaign:
@@ -88,7 +88,7 @@ def with_options(campaign: Campaign, given: Given) -> Campaign:
     system, options = campaign.system, campaign.stress
     wanted = [name for name in (*given.targets, *given.limits) if name not in system.meters]
     data = {"meters": {name: _meter(name, campaign) for name in wanted}, "stress": _stress(given)}
-    reader = _reader(data)
+    reader = _reader(data, campaign.hosts)
     top = validate(reader.document, {})
     system.meters |= {
         name: read_meter(reader, name, each, system, campaign.services) for name, each in top.meters.items()

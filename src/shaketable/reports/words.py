@@ -71,11 +71,19 @@ def what_happened(scenario: ScenarioSummary) -> Iterator[str]:
     for name in dict.fromkeys(fault.name for fault in held):
         own = [fault for fault in held if fault.name == name]
         effects = [_effect(key, found.faults.get(name, Impact())) for key, found in scenario.operations.items()]
-        text = f"{name} ({plural(len(own), 'time')}): {'; '.join(effects)}."
+        hosts = ", ".join(dict.fromkeys(host for fault in own for host in fault.hosts if host not in name.split()))
+        text = f"{name} ({plural(len(own), 'time')}{hosts and f', on {hosts}'}): {'; '.join(effects)}."
         if restarts_s := [fault.restart_s for fault in own if fault.restart_s is not None]:
             text += f" The system restarted it by itself {len(restarts_s)} of {plural(len(own), 'time')}"
             text += f", within {show_duration(max(restarts_s))}."
         yield text
+    if read := scenario.durability[-1:]:
+        count = sum(each.totals["lost"] for each in scenario.durability)
+        lost = f"{count:,} went missing" if count else "none was lost"
+        yield (
+            f"Of {plural(read[0].acknowledged, 'acknowledged write')}, {lost}. "
+            f"Of {read[0].uncertain:,} with no clear answer, {read[0].uncertain_kept:,} took effect."
+        )
     if not scenario.planned_faults and any(found.calls for found in scenario.operations.values()):
         down = [f"{key} was down for {downtime(found)}" for key, found in scenario.operations.items() if found.outages]
         yield f"With no fault, {'; '.join(down) or 'no operation went down'}."

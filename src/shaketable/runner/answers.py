@@ -10,6 +10,7 @@ import msgspec
 
 from shaketable.history.events import Result
 from shaketable.system.actions import Expectation, Outcome, Probe
+from shaketable.system.campaign import Request
 from shaketable.system.errors import Refused, Unknown
 from shaketable.system.templates import Values
 from shaketable.system.units import show_duration
@@ -67,6 +68,13 @@ def raised(error: BaseException) -> Answer:
 def could_not_start(what: str, error: OSError, reason: str) -> Answer:
     """Running out of our own files or processes says nothing about the system."""
     return Answer("dropped" if error.errno in _OUR_OWN_LIMITS else "failed", f"{what}: {reason}")
+
+
+def judge_http(probe: Probe, values: Values, request: Request | None, status: int, reply: str) -> Answer:
+    as_recorded = request is not None and request.status == status and status < 500
+    usual: Outcome = "ok" if as_recorded or 200 <= status < 400 else "refused" if status // 100 == 4 else "failed"
+    said = f"HTTP {status}: {reply.strip()}".removesuffix(": ")
+    return judge(probe, values, usual=usual, status=status, reply=reply, said=said)
 
 
 def judge(probe: Probe, values: Values, *, usual: Outcome, status: int, reply: str, said: str) -> Answer:

@@ -4,11 +4,14 @@ import asyncio
 import errno
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shaketable.hosts.deadline import deadline
+from shaketable.hosts.remote import Unreachable
 from shaketable.runner.answers import Answer, could_not_start, judge, no_answer, raised, wrong_answer
+from shaketable.runner.far_calls import call_from
+from shaketable.runner.fleet import Fleet
 from shaketable.runner.sessions import Session
 from shaketable.runner.tet import run_purpose
 from shaketable.system.actions import Command, Function, Http, Outcome, Probe, Purpose, Tcp, Wait
@@ -24,8 +27,8 @@ _LONGEST_VARIABLE = 30_000
 
 
 class Caller:
-    def __init__(self, host: Host, values: Values) -> None:
-        self._host, self.values = host, values
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet, self.values = fleet, fleet.common
         self._http: HttpClient | None = None
 
     def prepare_http(self) -> "HttpClient":
@@ -48,19 +51,23 @@ class Caller:
         session: Session | None = None,
         request: Request | None = None,
         extra: Sequence[Any] = (),
+        about: str | None = None,
     ) -> Answer:
-        """`extra` goes to a Python function, after the session."""
+        """`extra` goes to a Python function, after the session. `about` is the host whose service it asks about."""
         arguments = arguments or {}
-        values = {**self.values, **arguments}
+        place = probe.runs_on(about) if about else probe.host
+        host, values = self._fleet.host(place), {**self._fleet.values(about or place), **arguments}
         try:
             match probe.action:
+                case Http() | Tcp() if host is not self._fleet.local:
+                    return await _started(call_from(host, probe, values, request), "curl")
                 case Http() as http:
                     return await self.prepare_http().call(http, probe, values, request)
                 case Command() as command:
-                    return await self._command(command, probe, values, arguments, session)
+                    return await _started(_command(host, command, probe, values, arguments, session), command)
                 case Purpose() as purpose:
                     assert session is not None
-                    return await run_purpose(self._host, session, purpose, probe.timeout_s)
+                    return await run_purpose(host, session, purpose, probe.timeout_s)
                 case Tcp() as tcp:
                     return await _connect(tcp.address.text(values), probe.timeout_s)
                 case Function() as function:
@@ -77,6 +84,7 @@ class Caller:
         session: Session | None = None,
         extra: Sequence[Any] = (),
         hopeless: Callable[[], bool] = lambda: False,
+        about: str | None = None,
     ) -> Answer:
         """Poll until the probe is `ok`. A failed poll is no failure: only the deadline is."""
         ends = time.monotonic() + wait.within_s
@@ -84,7 +92,7 @@ class Caller:
         try:
             async with deadline(wait.within_s):
                 while not hopeless():
-                    last = await self.call(wait.probe, arguments, session=session, extra=extra)
+                    last = await self.call(wait.probe, arguments, session=session, extra=extra, about=about)
                     if last.ok or self._given_up(wait, last, arguments or {}):
                         return last if last.ok else Answer("failed", f"it ended badly: {last.detail}")
                     if session and last.outcome == "unknown" and session.worker.busy:
@@ -100,29 +108,35 @@ class Caller:
             return False
         return wait.give_up.mismatch(last.status, last.reply, {**self.values, **arguments}) is None
 
-    async def _command(
-        self, command: Command, probe: Probe, values: Values, arguments: Values, session: Session | None
-    ) -> Answer:
-        words = command.arguments(values)
-        variables = command.environment(values) | (session.variables() if session and command.in_session else {})
-        variables |= {variable_name(k): as_text(v) for k, v in arguments.items()}
-        if "reply" in arguments:
-            variables["ST_REPLY"] = variables["ST_REPLY"].replace("\0", "")[:_LONGEST_VARIABLE]
-        try:
-            done = await self._host.run(
-                words, timeout_s=probe.timeout_s, variables=variables, directory=command.directory
-            )
-        except OSError as error:
-            if error.errno == errno.E2BIG:
-                return Answer("failed", "its arguments are too long for a command", unsent=True)
-            return could_not_start(f"cannot run {words[0]}", error, error.strerror or str(error))
-        except ValueError as error:
-            return Answer("failed", f"cannot pass its arguments: {error}", unsent=True)
-        if done.status is None:
-            return no_answer(probe.timeout_s)
-        said = f"exit {done.status}: {done.said}" if done.status else f"'{done.stdout.strip() or done.said}'"
-        usual: Outcome = "failed" if done.status else "ok"
-        return judge(probe, values, usual=usual, status=done.status, reply=done.stdout, said=said.removesuffix(": "))
+
+async def _started(call: Awaitable[Answer], program: Command | str) -> Answer:
+    try:
+        return await call
+    except Unreachable as error:
+        return Answer("failed", f"no connection to its host: {error.strerror}")
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            return Answer("failed", "its arguments are too long for a command", unsent=True)
+        name = program.words[0] if isinstance(program, Command) else program
+        return could_not_start(f"cannot run {name}", error, error.strerror or str(error))
+    except ValueError as error:
+        return Answer("failed", f"cannot pass its arguments: {error}", unsent=True)
+
+
+async def _command(
+    host: Host, command: Command, probe: Probe, values: Values, arguments: Values, session: Session | None
+) -> Answer:
+    words = command.arguments(values)
+    variables = command.environment(values) | (session.variables() if session and command.in_session else {})
+    variables |= {variable_name(k): as_text(v) for k, v in arguments.items()}
+    if "reply" in arguments:
+        variables["ST_REPLY"] = variables["ST_REPLY"].replace("\0", "")[:_LONGEST_VARIABLE]
+    done = await host.run(words, timeout_s=probe.timeout_s, variables=variables, directory=command.directory)
+    if done.status is None:
+        return Answer("unknown", done.stderr) if done.broke else no_answer(probe.timeout_s)
+    said = f"exit {done.status}: {done.said}" if done.status else f"'{done.stdout.strip() or done.said}'"
+    usual: Outcome = "failed" if done.status else "ok"
+    return judge(probe, values, usual=usual, status=done.status, reply=done.stdout, said=said.removesuffix(": "))
 
 
 async def _connect(address: str, timeout_s: float) -> Answer:

@@ -7,6 +7,10 @@ import asyncio
 import itertools
 import shutil
 from collections import defaultdict
+from collections.abc import Awaitable, Iterable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from random import Random
 
 from shaketable.faults.lease import Lease
 from shaketable.faults.ledger import Entry
@@ -18,104 +22,155 @@ from shaketable.history.events import (
     FaultStuck,
     ServiceReady,
 )
+from shaketable.runner.caller import Caller
+from shaketable.runner.fleet import Fleet
+from shaketable.runner.picking import NoVictim, pick_hosts
 from shaketable.runner.recorder import Recorder
 from shaketable.runner.services import Services
 from shaketable.runner.stopping import Stop
 from shaketable.system.campaign import FaultPlan
+from shaketable.system.hosts import LOCAL
 from shaketable.system.units import show_duration
 
 _UNDO_ATTEMPTS = 3
 _QUICK_FAILURE_S = 2.0
+_POWER_OFF_LIMIT_S = 60.0
+_SILENCE_S = 1.0
+
+
+@dataclass
+class _Injection:
+    plan: FaultPlan
+    number: int
+    due: float
+    latest: float
+    hosts: list[str] = field(default_factory=list)
+    leases: list[Lease] = field(default_factory=list)
+    can_end_itself: bool = False
 
 
 class FaultHolder:
-    def __init__(self, entry: Entry, services: Services, recorder: Recorder, stop: Stop) -> None:
-        self._entry, self._services, self._recorder, self._stop = entry, services, recorder, stop
+    def __init__(
+        self, entry: Entry, fleet: Fleet, services: Services, caller: Caller, recorder: Recorder, stop: Stop
+    ) -> None:
+        self._entry, self._fleet, self._services = entry, fleet, services
+        self._caller, self._recorder, self._stop = caller, recorder, stop
         self._numbers = itertools.count(1)
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._turns: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self.held = 0
         self.injecting = 0
         self.in_place = 0  # From the injection until its service is back.
         self.stuck: set[str] = set()
 
-    async def hold(self, plan: FaultPlan, *, due: float, latest: float) -> bool:
+    async def hold(self, plan: FaultPlan, *, due: float, latest: float, random: Random) -> bool:
         """Inject at `due` or when the victim is free, and undo by `latest`. False if its turn never came."""
-        async with self._turns[plan.victim]:
+        async with AsyncExitStack() as turns:
+            for host in sorted(plan.hosts) or [LOCAL]:
+                await turns.enter_async_context(self._turns[plan.victim, host])
             if self._stop.requested or self._recorder.now() >= latest:
                 return False
-            number = next(self._numbers)
-            scripts = plan.kind.scripts(self._services.target(plan.service))
-            try:
-                lease = await asyncio.to_thread(self._entry.write_lease, number, plan.name, scripts, plan.lasts_s)
-            except OSError as error:
-                self._recorder.record(FaultStarted(self._recorder.now(), number, plan.name, due, plan.lasts_s))
-                self._missed(number, f"its lease could not be written: {error.strerror}")
-                return True
+            fault = _Injection(plan, next(self._numbers), due, latest)
             self.in_place += 1
             try:
-                await self._under_lease(plan, lease, number, due, latest, can_end_itself=scripts.over is not None)
+                await self._under_lease(fault, await self._write_leases(fault, random))
             finally:
                 self.in_place -= 1
             return True
 
-    async def _under_lease(
-        self, plan: FaultPlan, lease: Lease, number: int, due: float, latest: float, *, can_end_itself: bool
-    ) -> None:
-        held = ended_itself = False
+    async def _write_leases(self, fault: _Injection, random: Random) -> str | None:
+        plan = fault.plan
+        try:
+            fault.hosts = await self._stop.unless(pick_hosts(plan, self._caller, random)) or []
+            peers = tuple(self._fleet.addresses(host for host in plan.apart_from if host not in fault.hosts))
+            for index, host in enumerate(fault.hosts if plan.hosts else [None]):
+                target = replace(self._services.target(plan.service, host), peers=peers, number=fault.number)
+                if plan.kind.cuts_host:
+                    target, host = replace(target, facts=None), None
+                scripts = plan.kind.scripts(target)
+                fault.can_end_itself = scripts.over is not None
+                lease = await asyncio.to_thread(
+                    self._entry.write_lease, fault.number, plan.name, scripts, plan.lasts_s, host, index
+                )
+                fault.leases.append(lease)
+        except NoVictim as why:
+            return str(why)
+        except OSError as error:
+            return f"its lease could not be written: {error.strerror}"
+        return None
+
+    async def _under_lease(self, fault: _Injection, problem: str | None) -> None:
+        plan, held, ended_itself = fault.plan, False, False
         if plan.service and plan.kind.ends_service:
             self._services.meant_to_be_down.add(plan.service)
         try:
-            held = await self._inject(plan, lease, number, due)
+            held = await self._inject(fault, problem)
             if held:
-                ended_itself = await self._last(plan, lease, number, latest, can_end_itself)
+                ended_itself = await self._last(fault)
         finally:
-            healed = await self._undo(lease, number)
+            healed = all(await asyncio.gather(*(self._undo(lease, fault.number) for lease in fault.leases)))
         problem = await self._revive(plan) if held and healed else None
         self._services.meant_to_be_down.discard(plan.service or "")
         if held and healed:
             if not ended_itself:
-                self._recorder.record(FaultEnded(self._recorder.now(), number, "shaketable"))
-            await self._see_it_back(plan, number, problem)
+                self._recorder.record(FaultEnded(self._recorder.now(), fault.number, "shaketable"))
+            await self._see_it_back(fault, problem)
 
-    async def _inject(self, plan: FaultPlan, lease: Lease, number: int, due: float) -> bool:
-        problem = await lease.arm()
-        if not await self._stop.sleep(due - self._recorder.now()):
+    async def _inject(self, fault: _Injection, problem: str | None) -> bool:
+        plan, recorder = fault.plan, self._recorder
+        problem = problem or await _first_problem(lease.arm() for lease in fault.leases)
+        if not await self._stop.sleep(fault.due - recorder.now()):
             return False
-        self._recorder.record(FaultStarted(self._recorder.now(), number, plan.name, round(due, 6), plan.lasts_s))
+        recorder.record(
+            FaultStarted(recorder.now(), fault.number, plan.name, round(fault.due, 6), plan.lasts_s, fault.hosts)
+        )
         if problem is None:
             self.injecting += 1
-            injecting = asyncio.create_task(lease.inject())
+            injecting = asyncio.create_task(_first_problem(lease.inject() for lease in fault.leases))
             await self._stop.wait_for(injecting)
             if not injecting.done():
-                await lease.undo()  # It cuts short an injection that hangs.
+                await _first_problem(lease.undo() for lease in fault.leases)  # It cuts short an injection that hangs.
             problem = await injecting
             self.injecting -= 1
+        held_at = recorder.now()
+        if problem is None and plan.kind.cuts_host:
+            problem = await _first_problem(map(self._goes_down, fault.hosts))
         if problem:
-            self._missed(number, problem)
+            recorder.record(FaultMissed(recorder.now(), fault.number, recorder.message(problem)))
             return False
         self.held += 1
-        self._recorder.record(FaultHeld(self._recorder.now(), number, plan.kind.confirmed))
+        recorder.record(FaultHeld(held_at, fault.number, plan.kind.confirmed))
+        fault.latest = held_at + plan.lasts_s if plan.kind.supervised else min(held_at + plan.lasts_s, fault.latest)
         return True
 
-    def _missed(self, number: int, reason: str) -> None:
-        self._recorder.record(FaultMissed(self._recorder.now(), number, self._recorder.message(reason)))
+    async def _goes_down(self, host: str) -> str | None:
+        give_up = self._recorder.now() + _POWER_OFF_LIMIT_S
+        while not await self._fleet.remotes[host].is_cut_off(_SILENCE_S):
+            if self._recorder.now() > give_up or not await self._stop.sleep(0.05):
+                return f"'{host}' still answers after its power command"
+        return None
 
-    async def _last(self, plan: FaultPlan, lease: Lease, number: int, latest: float, can_end_itself: bool) -> bool:
+    async def _last(self, fault: _Injection) -> bool:
         """Wait out the fault. True if the system ended it first."""
-        supervised, now = plan.kind.supervised, self._recorder.now
-        ends = now() + plan.lasts_s if supervised else min(now() + plan.lasts_s, latest)
-        poll_s = 0.02 if supervised else 0.25 if can_end_itself else plan.lasts_s
+        plan, now, ends = fault.plan, self._recorder.now, fault.latest
+        poll_s = 0.02 if plan.kind.supervised else 0.25 if fault.can_end_itself else plan.lasts_s
         while await self._stop.sleep(min(poll_s, ends - now())):
             last_look = now() >= ends
-            if can_end_itself and await lease.is_over():
-                self._recorder.record(FaultEnded(now(), number, "supervisor"))
+            if await self._is_over(fault):
+                self._recorder.record(FaultEnded(now(), fault.number, "supervisor"))
                 return True
             if last_look:
-                if supervised:
-                    message = f"After '{plan.name}', no supervisor restarted it within {show_duration(plan.lasts_s)}."
-                    self._recorder.remark("finding", "not-restarted", message)
+                if plan.kind.supervised:
+                    what = "the host did not come back" if plan.kind.cuts_host else "no supervisor restarted it"
+                    self._recorder.remark(
+                        "finding", "not-restarted", f"After '{plan.name}', {what} within {show_duration(plan.lasts_s)}."
+                    )
                 break
         return False
+
+    async def _is_over(self, fault: _Injection) -> bool:
+        if fault.plan.kind.cuts_host and fault.plan.kind.supervised:
+            return all(await asyncio.gather(*(self._fleet.remotes[host].answers(2) for host in fault.hosts)))
+        return fault.can_end_itself and all(await asyncio.gather(*(lease.is_over() for lease in fault.leases)))
 
     async def _undo(self, lease: Lease, number: int) -> bool:
         give_up = self._recorder.now() + _QUICK_FAILURE_S
@@ -138,12 +193,25 @@ class FaultHolder:
             return await self._services.revive(plan.service)
         return None
 
-    async def _see_it_back(self, plan: FaultPlan, number: int, problem: str | None) -> None:
-        if plan.service is None:
+    async def _see_it_back(self, fault: _Injection, problem: str | None) -> None:
+        plan = fault.plan
+        if plan.service is None and not plan.kind.cuts_host:
             return
-        problem = problem or await self._stop.unless(self._services.wait_until_ready(plan.service))
-        if problem:
+        if problem := problem or await self._stop.unless(self._wait_until_back(fault)):
             self._recorder.remark("finding", "not-recovered", f"It did not recover from '{plan.name}'. {problem}")
             self._stop.request()
         elif not self._stop.requested:
-            self._recorder.record(ServiceReady(self._recorder.now(), plan.service, number))
+            self._recorder.record(
+                ServiceReady(self._recorder.now(), plan.service or ", ".join(fault.hosts), fault.number)
+            )
+
+    async def _wait_until_back(self, fault: _Injection) -> str | None:
+        if fault.plan.kind.cuts_host:
+            return await _first_problem(map(self._fleet.wait_until_back, fault.hosts)) or await self._services.restore(
+                fault.hosts
+            )
+        return await self._services.wait_until_ready(fault.plan.service or "", hosts=fault.hosts)
+
+
+async def _first_problem(steps: Iterable[Awaitable[str | None]]) -> str | None:
+    return next(filter(None, await asyncio.gather(*steps)), None)

@@ -11,9 +11,9 @@ from yarl import URL
 from shaketable._version import __version__
 from shaketable.hosts.deadline import deadline
 from shaketable.hosts.local import LONGEST_REPLY
-from shaketable.runner.answers import Answer, could_not_start, judge, no_answer
+from shaketable.runner.answers import Answer, could_not_start, judge_http, no_answer
 from shaketable.runner.requests import build_request
-from shaketable.system.actions import Http, Outcome, Probe
+from shaketable.system.actions import Http, Probe
 from shaketable.system.campaign import AGENT, Request
 from shaketable.system.templates import Values
 
@@ -51,10 +51,7 @@ class HttpClient:
             return Answer("failed", f"the reply is not HTTP: {error.message}")
         except (aiohttp.ClientError, ValueError) as error:
             return Answer("failed", f"cannot send the request: {type(error).__name__}: {error}", unsent=True)
-        as_recorded = request is not None and request.status == status and status < 500
-        usual: Outcome = "ok" if as_recorded or 200 <= status < 400 else "refused" if status // 100 == 4 else "failed"
-        said = f"HTTP {status}: {reply.strip()}".removesuffix(": ")
-        return judge(probe, values, usual=usual, status=status, reply=reply, said=said)
+        return judge_http(probe, values, request, status, reply)
 
     async def _exchange(self, http: Http, values: Values, request: Request) -> tuple[int, str]:
         method, url, headers, body = build_request(http, values, request)

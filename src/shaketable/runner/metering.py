@@ -23,7 +23,7 @@ from shaketable.meters.space import Bandwidth, DiskSpace
 from shaketable.meters.usage import Usage, usage_of
 from shaketable.runner.helpers import helper_command
 from shaketable.runner.runner import Runner
-from shaketable.runner.service_usage import ServiceUsage
+from shaketable.runner.service_usage import usage_of_service
 from shaketable.runner.sessions import Session
 from shaketable.system.actions import Command
 from shaketable.system.meters import KINDS, OF_PROCESSES, Meter
@@ -43,7 +43,11 @@ class Metering:
         self.capacities: dict[str, float | None] = {}
         self.limits: dict[str, float] = {}
         self.danger: str | None = None
-        self._services = {name: ServiceUsage(runner.services, name) for name in runner.campaign.services}
+        self._services = {
+            (meter.service, meter.host): usage_of_service(runner.services, meter.service, meter.host)
+            for meter in self.meters.values()
+            if meter.service
+        }
         self._sources = {name: self._source(meter) for name, meter in self.meters.items()}
         self._glances: defaultdict[str, list[float]] = defaultdict(list)
         self._own_cpu = Counter()
@@ -117,16 +121,21 @@ class Metering:
                 dangers.append(f"'{name}' read {show(value)}, and its limit is {show(self.limits[name])}")
         if not any(meter.of_a_case for meter in self.meters.values()):  # Else the gauge sees to it, and sooner.
             dangers.append(short_of_memory(memory(), "this machine"))
+        dangers += [short_of_memory(each.last_room, f"'{host}'") for (_, host), each in self._services.items() if host]
         self.danger = self.danger or next(filter(None, dangers), None)
         return values
 
     def _source(self, meter: Meter) -> Source:
         runner = self._runner
         if meter.kind in OF_PROCESSES:
-            return OfService(meter.kind, self._services[meter.service]) if meter.service else OfCase(meter.kind)
+            return (
+                OfService(meter.kind, self._services[meter.service, meter.host])
+                if meter.service
+                else OfCase(meter.kind)
+            )
         if meter.place:
             return (DiskSpace if meter.kind == "disk" else Bandwidth)(
-                runner.host, meter.place.text(runner.caller.values)
+                runner.fleet.host(meter.host), meter.place.text(runner.fleet.values(meter.host))
             )
         if meter.probe or meter.kind == "output":
             return Asked(meter, partial(self._ask, meter))

@@ -1,8 +1,14 @@
 """Follows the process tree of one service, through restarts, for its meters."""
 
+import asyncio
+from importlib.resources import files
+
 from shaketable.meters.machine import Room, memory
-from shaketable.meters.usage import Tree, Usage
+from shaketable.meters.usage import Tree, Usage, read_report
 from shaketable.runner.services import Services
+from shaketable.system.hosts import Completed
+
+_REPORT = files("shaketable.meters").joinpath("usage.sh").read_text(encoding="utf-8")
 
 
 class ServiceUsage:
@@ -10,6 +16,7 @@ class ServiceUsage:
         self._services, self._name = services, name
         self._tree: Tree | None = None
         self._peak_is_recent = False
+        self.last_room: Room | None = None
 
     async def usage(self, *, anew_peak: bool = False) -> Usage | None:
         if self._tree is None or not self._tree.pids():
@@ -28,3 +35,30 @@ class ServiceUsage:
             return Tree([keeper], with_roots=False)
         done = await self._services.ask(self._name, "roots")
         return Tree(map(int, done.stdout.split() if done.status == 0 else []), with_roots=True)
+
+
+class FarUsage:
+    """Meters that read at the same moment share one question."""
+
+    def __init__(self, services: Services, name: str, host: str) -> None:
+        self._services, self._name, self._host = services, name, host
+        self._asking: dict[bool, asyncio.Task[Completed]] = {}
+        self.last_room: Room | None = None
+
+    async def usage(self, *, anew_peak: bool = False) -> Usage | None:
+        if anew_peak not in self._asking or self._asking[anew_peak].done():
+            script = f"{_REPORT}\nreport {'yes' if anew_peak else 'no'}"
+            self._asking[anew_peak] = asyncio.create_task(self._services.ask(self._name, script, self._host))
+        done = await asyncio.shield(self._asking[anew_peak])
+        if done.status != 0:
+            return None
+        self.last_room, usage = read_report(done.stdout)
+        return usage
+
+    async def memory(self) -> Room | None:
+        await self.usage()
+        return self.last_room
+
+
+def usage_of_service(services: Services, name: str, host: str | None) -> ServiceUsage | FarUsage:
+    return FarUsage(services, name, host) if host else ServiceUsage(services, name)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +14,13 @@ from shaketable.faults.victims import about
 from shaketable.history.events import ServiceReady
 from shaketable.hosts.processes import TAG_VARIABLE
 from shaketable.runner.caller import Caller
+from shaketable.runner.far_service import FarService
+from shaketable.runner.fleet import Fleet
 from shaketable.runner.owned import OwnedService
 from shaketable.runner.recorder import Recorder
-from shaketable.system.campaign import DEFAULT_READY_WITHIN_S, Service
+from shaketable.system.campaign import DEFAULT_READY_WITHIN_S, Campaign, Service
 from shaketable.system.faults import Target
-from shaketable.system.hosts import Completed, Host
-from shaketable.system.templates import Values
+from shaketable.system.hosts import Completed
 
 # An attached service should be up already, so there is little to wait for.
 _ATTACHED_PATIENCE_S = 2.0
@@ -28,50 +29,86 @@ _ATTACHED_PATIENCE_S = 2.0
 class Services:
     def __init__(
         self,
-        described: Mapping[str, Service],
+        campaign: Campaign,
         *,
         entry: Entry,
-        host: Host,
+        fleet: Fleet,
         caller: Caller,
         recorder: Recorder,
-        values: Values,
         secrets: list[str],
         logs: Path,
     ) -> None:
-        self._described, self._entry, self._host, self._caller = described, entry, host, caller
-        self._recorder, self._values, self._secrets, self._logs = recorder, values, secrets, logs
+        self._described, self._entry, self._fleet, self._caller = campaign.services, entry, fleet, caller
+        self._recorder, self._values, self._secrets, self._logs = recorder, fleet.common, secrets, logs
         self._owned: dict[str, OwnedService] = {}
+        variables = {name: os.environ[name] for name in campaign.secrets}
+        self._far = {
+            name: {host: FarService(service, host, fleet, variables) for host in service.hosts}
+            for name, service in self._described.items()
+        }
         self.meant_to_be_down: set[str] = set()
         self.on_exit: Callable[[str, str], None] = lambda name, how: None
 
-    def target(self, name: str | None) -> Target:
-        owned = self._owned.get(name or "")
-        return Target(self._values, owned.pin if owned else None)
+    def target(self, name: str | None, host: str | None = None) -> Target:
+        if far := self._far.get(name or "", {}).get(host or ""):
+            return far.target
+        owned, service = self._owned.get(name or ""), self._described.get(name or "")
+        return Target(self._fleet.values(host), service, owned.pin if owned else None, self._fleet.facts(host))
 
     def keeper_of_all(self, name: str) -> int | None:
         """The process whose descendants are exactly the service, unless a pidfile picks some of them."""
         pin = self.target(name).keeper
         return int(pin.split()[0]) if pin and not self._described[name].pidfile else None
 
-    async def ask(self, name: str, script: str) -> Completed:
+    async def ask(self, name: str, script: str, host: str | None = None) -> Completed:
         """Run sh in which the functions of process.sh act on the service."""
-        return await self._host.run(["sh", "-c", about(self._described[name], self.target(name), script)], timeout_s=10)
+        if host:
+            return await self._far[name][host].ask(script)
+        return await self._fleet.local.run(["sh", "-c", about(self.target(name), script)], timeout_s=10)
 
     async def start_all(self) -> str | None:
         """In the order written, each ready before the next. Returns what went wrong."""
         for name, service in self._described.items():
-            attached = not service.start or service.unit or (service.pidfile and not await self._absence(name))
-            if not attached and (problem := await self._own(service)):
-                return f"The service '{name}' did not start: {problem}"
-            if problem := await self.wait_until_ready(name, _ATTACHED_PATIENCE_S if attached else None):
+            if problem := await (self._start_far(name, service.hosts) if service.hosts else self._start_here(service)):
                 return problem
             self._recorder.record(ServiceReady(self._recorder.now(), name))
         return None
 
+    async def _start_here(self, service: Service) -> str | None:
+        attached = not service.start or service.unit or (service.pidfile and not await self._absence(service.name))
+        if not attached and (problem := await self._own(service)):
+            return f"The service '{service.name}' did not start: {problem}"
+        return await self.wait_until_ready(service.name, _ATTACHED_PATIENCE_S if attached else None)
+
+    async def _start_far(self, name: str, hosts: Sequence[str], *, is_back: bool = False) -> str | None:
+        """On all its hosts at once, since a cluster may need a quorum to be ready."""
+        far = [self._far[name][host] for host in hosts]
+        for each, problem in zip(
+            far, await asyncio.gather(*(x.start_unless_running(owns=not is_back) for x in far)), strict=True
+        ):
+            if problem:
+                return f"The service '{name}' did not start on '{each.host}': {problem}"
+        is_attached = not is_back and not any(each.is_owned for each in far)
+        return await self.wait_until_ready(name, _ATTACHED_PATIENCE_S if is_attached else None, hosts)
+
+    async def restore(self, hosts: Sequence[str]) -> str | None:
+        """Bring back the services of hosts that were powered off, where nothing else has."""
+        for name, far in self._far.items():
+            if (
+                problem := await self._start_far(name, own, is_back=True)
+                if (own := [x for x in hosts if x in far])
+                else None
+            ):
+                return problem
+        return None
+
     async def first_absent(self) -> str | None:
-        for name in self._described:
-            if why := await self._absence(name):
-                return f"The service '{name}' is not running: {why}"
+        places = [(name, host) for name, service in self._described.items() for host in service.hosts or (None,)]
+        for (name, host), why in zip(
+            places, await asyncio.gather(*(self._absence(*each) for each in places)), strict=True
+        ):
+            if why:
+                return f"{_title(name, host)} is not running: {why}"
         return None
 
     async def first_unready(self) -> str | None:
@@ -80,7 +117,15 @@ class Services:
                 return problem
         return None
 
-    async def wait_until_ready(self, name: str, patience_s: float | None = None) -> str | None:
+    async def wait_until_ready(
+        self, name: str, patience_s: float | None = None, hosts: Sequence[str] = ()
+    ) -> str | None:
+        places = hosts or self._described[name].hosts or (None,)
+        return next(
+            filter(None, await asyncio.gather(*(self._wait_on(name, each, patience_s) for each in places))), None
+        )
+
+    async def _wait_on(self, name: str, host: str | None, patience_s: float | None) -> str | None:
         ready, owned = self._described[name].ready, self._owned.get(name)
         within_s = ready.within_s if ready else DEFAULT_READY_WITHIN_S
         within_s = min(within_s, patience_s or within_s)
@@ -89,17 +134,21 @@ class Services:
         def exited() -> bool:
             return owned is not None and not owned.running
 
-        while why := await self._absence(name):
+        while why := await self._absence(name, host):
             if exited() or time.monotonic() > ends:
-                return f"The service '{name}' is not running: {why}"
+                return f"{_title(name, host)} is not running: {why}"
             await asyncio.sleep(0.05)
-        answer = await self._caller.wait(replace(ready, within_s=within_s), hopeless=exited) if ready else None
-        if owned and exited():
-            return f"The service '{name}' is not running: {owned.how_it_ended()}"
-        return None if answer is None or answer.ok else f"The service '{name}' is not ready: {answer.detail}"
+        answer = (
+            await self._caller.wait(replace(ready, within_s=within_s), hopeless=exited, about=host) if ready else None
+        )
+        if answer is None or (answer.ok and not exited()):
+            return None
+        if why := await self._absence(name, host):
+            return f"{_title(name, host)} is not running: {why}"
+        return f"{_title(name, host)} is not ready: {answer.detail}"
 
     async def revive(self, name: str) -> str | None:
-        """Start an owned service again. A lease's undo does that for an attached one."""
+        """Start an owned service of this machine again. A lease's undo does that for any other."""
         owned = self._owned.get(name)
         if owned is None or (self._described[name].pidfile and not await self._absence(name)):
             return None
@@ -111,10 +160,22 @@ class Services:
         for name, owned in self._owned.items():
             if not owned.running and (problem := await self.revive(name) or await self.wait_until_ready(name)):
                 return problem
+        for name, far in self._far.items():
+            dead = [host for host, each in far.items() if each.is_owned and await each.absence()]
+            if dead and (problem := await self._start_far(name, dead)):
+                return problem
         return None
 
     async def end_all(self) -> None:
-        await asyncio.gather(*(owned.end() for owned in self._owned.values()))
+        """Those on other hosts end when the run leaves them. Their logs are fetched first."""
+        far = [each for by_host in self._far.values() for each in by_host.values() if each.is_owned]
+        await asyncio.gather(*(owned.end() for owned in self._owned.values()), *map(self._fetch_log, far))
+
+    async def _fetch_log(self, far: FarService) -> None:
+        if text := await far.log():
+            with suppress(OSError):
+                self._logs.mkdir(exist_ok=True)
+                (self._logs / f"{far.stem}.log").write_text(self._recorder.masked(text), encoding="utf-8")
 
     async def _own(self, service: Service) -> str | None:
         assert service.start
@@ -139,8 +200,10 @@ class Services:
         if name not in self.meant_to_be_down:
             self.on_exit(name, self._owned[name].how_it_ended())
 
-    async def _absence(self, name: str) -> str | None:
+    async def _absence(self, name: str, host: str | None = None) -> str | None:
         """Why the service is not running, or None if it is."""
+        if host:
+            return await self._far[name][host].absence()
         service, owned = self._described[name], self._owned.get(name)
         if owned and not owned.running:
             return owned.how_it_ended()
@@ -148,3 +211,7 @@ class Services:
             return None
         done = await self.ask(name, "running")
         return None if done.status == 0 else " ".join(done.said.split()) or "it has no process"
+
+
+def _title(name: str, host: str | None) -> str:
+    return f"The service '{name}'" + (f" on '{host}'" if host else "")

@@ -6,7 +6,6 @@ import socket
 from collections.abc import Collection
 from typing import Any
 
-from shaketable.faults.ledger import Entry
 from shaketable.system.campaign import Campaign
 from shaketable.system.errors import input_error
 
@@ -14,8 +13,8 @@ from shaketable.system.errors import input_error
 _PORTS = range(15000, 32000)
 
 
-def run_values(campaign: Campaign, entry: Entry) -> dict[str, Any]:
-    values: dict[str, Any] = {"tag": entry.tag, "workdir": str(entry.workdir)}
+def run_values(campaign: Campaign, tag: str, workdir: str) -> dict[str, Any]:
+    values: dict[str, Any] = {"tag": tag, "workdir": workdir}
     for name in campaign.ports:
         values[f"port.{name}"] = _free_port(taken=values.values())
     return values | {f"env.{name}": os.environ[name] for name in campaign.secrets}

@@ -150,6 +150,14 @@ class Probe:
     timeout_s: float
     expect: Expectation | Callable[[Any], object] | None = None
     outcomes: Mapping[int, Outcome] = field(default_factory=dict)
+    host: str | None = None
+
+    def runs_on(self, about: str | None) -> str | None:
+        """Where it is made, when it asks about a host. Only that host can run its commands, or reach its loopback."""
+        action = self.action
+        place = str(action.url if isinstance(action, Http) else action.address if isinstance(action, Tcp) else "")
+        is_loopback = re.match(r"(https?://)?(127\.|localhost\b|\[::1\])|(\d+|\{\{port\.[\w-]+\}\})$", place)
+        return self.host or (about if isinstance(action, Command) or is_loopback else None)
 
     @cached_property
     def is_async(self) -> bool:

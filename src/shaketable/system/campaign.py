@@ -1,14 +1,16 @@
 """A fault campaign as described: services, load, faults and requirements."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import msgspec
 
 from shaketable.system.actions import Command, Probe, Wait
+from shaketable.system.deployment import Step
 from shaketable.system.faults import FaultKind
+from shaketable.system.hosts import Machine
 from shaketable.system.operations import Operation
 from shaketable.system.robustness import RobustnessOptions
 from shaketable.system.stress import StressOptions
@@ -32,6 +34,15 @@ class Service:
     user_unit: bool = False
     ready: Wait | None = None
     directory: Path = Path()
+    hosts: tuple[str, ...] = ()
+    leader: Probe | None = None
+    orders: Template | None = None  # Of a proxy: the file that tells it how to misbehave.
+
+    def under(self, *, has_systemd: bool) -> "Service":
+        """A stock service has both a unit and a pidfile, and the host decides."""
+        if not (self.unit and self.pidfile):
+            return self
+        return replace(self, start=None, pidfile=None) if has_systemd else replace(self, unit=None)
 
 
 @dataclass(frozen=True)
@@ -112,6 +123,18 @@ class FaultPlan:
     service: str | None
     # Faults with the same victim take turns, so that one never undoes another.
     victim: str
+    hosts: tuple[str, ...] = ()  # To pick from. With none, it is on this machine.
+    pick: str = "all"
+    leader: Probe | None = None
+    apart_from: tuple[str, ...] = ()  # Those of these that are not picked are the other side of a partition.
+
+
+@dataclass(frozen=True)
+class Durability:
+    operation: str
+    parameter: str
+    read: Probe
+    within_s: float
 
 
 @dataclass(frozen=True)
@@ -150,5 +173,8 @@ class Campaign:
     walk: WalkOptions = field(default_factory=WalkOptions)
     robustness: RobustnessOptions = field(default_factory=RobustnessOptions)
     stress: StressOptions = field(default_factory=StressOptions)
+    hosts: Mapping[str, Machine] = field(default_factory=dict)
+    durability: Durability | None = None
+    deployment: tuple[Step, ...] = ()
     # Of each operation, for a load that no scenario describes.
     requirements: Mapping[str, Requirement] = field(default_factory=dict)

@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Protocol
+from typing import TYPE_CHECKING
 
+from shaketable.system.hosts import Facts, Need
 from shaketable.system.templates import Values
+
+if TYPE_CHECKING:
+    from shaketable.system.campaign import Service
 
 _Command = str | Sequence[str | int | float | PathLike[str]]
 
@@ -35,6 +39,8 @@ class Scripts:
     by_hand: str
     confirm: str | None = None  # Succeeds only while the fault is in place.
     over: str | None = None  # Succeeds once the system has ended the fault itself.
+    grace_s: float | None = None  # How long the timer leaves for the runner to undo first, if not as usual.
+    is_presence: bool = False  # It is no fault, and is undone after them all.
 
 
 @dataclass(frozen=True)
@@ -42,20 +48,24 @@ class Target:
     """What is known only at the moment of injection."""
 
     values: Values
-    keeper: str | None = None  # The pin of the process that holds the service, if the run owns it.
+    service: "Service | None" = None
+    keeper: str | None = None  # The pin of the process that holds the service, if the run owns it here.
+    facts: Facts | None = None  # Of its host, unless that is this machine.
+    peers: tuple[str, ...] = ()  # The addresses to part it from.
+    number: int = 0
 
 
-class FaultKind(Protocol):
-    @property
-    def ends_service(self) -> bool:
-        """Whether the service's processes are gone while the fault holds."""
+class FaultKind:
+    ends_service = False  # The service's processes are gone while it holds.
+    supervised = False  # The system itself must end it in time.
+    confirmed = True  # More than the exit status of `inject` shows that it took hold.
+    signals = False  # It acts on a service's processes.
+    changes_network = False
+    cuts_host = False  # Its host goes down, so the lease stays on this machine.
 
-    @property
-    def supervised(self) -> bool:
-        """Whether the system itself must end the fault in time."""
+    def needs(self) -> list[Need]:
+        """Of its host. Each rests on those before it."""
+        return []
 
-    @property
-    def confirmed(self) -> bool:
-        """Whether anything but the exit status of `inject` shows that it took hold."""
-
-    def scripts(self, target: Target) -> Scripts: ...
+    def scripts(self, target: Target) -> Scripts:
+        raise NotImplementedError

@@ -45,6 +45,7 @@ class Meter:
     unit: Unit
     service: str | None = None
     operation: str | None = None
+    host: str | None = None
     place: Template | None = None  # A path, or a network interface.
     probe: Probe | None = None
     metric: str | None = None

@@ -4,6 +4,7 @@ import asyncio
 
 from shaketable.history.events import CycleEnded, CycleStarted
 from shaketable.load.aborts import AbortWatch
+from shaketable.load.durability import WriteLog, write_log
 from shaketable.load.feedback import Feedback
 from shaketable.load.workload import Workload, send
 from shaketable.methods.campaign.health import HealthGate
@@ -20,17 +21,17 @@ _READ_EVERY_S = 0.5
 
 async def run_campaign(runner: Runner) -> None:
     runner.caller.prepare_http()
-    options = runner.campaign.stress
+    options, writes = runner.campaign.stress, write_log(runner)
     feedback = Feedback(runner, options.inputs, by_case=False) if options.holds else None
     try:
-        problem = await runner.stop.unless(runner.services.start_all())
+        problem = await runner.stop.unless(runner.start())
         if problem := problem or (await runner.stop.unless(feedback.begin()) if feedback else None):
             _unhealthy(runner, problem)
         for scenario in runner.campaign.scenarios:
             for number in range(1, scenario.cycles + 1):
                 if runner.stop.requested:
                     return
-                await _Cycle(runner, scenario, number, feedback).run()
+                await _Cycle(runner, scenario, number, feedback, writes).run()
     finally:
         if feedback:
             await feedback.close()
@@ -43,9 +44,13 @@ def _unhealthy(runner: Runner, problem: str) -> None:
 
 
 class _Cycle:
-    def __init__(self, runner: Runner, scenario: Scenario, number: int, feedback: Feedback | None) -> None:
+    def __init__(
+        self, runner: Runner, scenario: Scenario, number: int, feedback: Feedback | None, writes: WriteLog | None
+    ) -> None:
         self._runner, self._scenario, self._number, self._feedback = runner, scenario, number, feedback
-        self._workload = Workload(runner, (load.operation for load in scenario.loads), runner.campaign.stress.inputs)
+        operations = [load.operation for load in scenario.loads]
+        writes = writes if writes and writes.described.operation in [each.name for each in operations] else None
+        self._workload = Workload(runner, operations, runner.campaign.stress.inputs, writes=writes)
         self._lanes = self._workload.lanes(
             scenario.loads, (scenario.name, number), feedback.dials if feedback else None
         )
@@ -115,12 +120,16 @@ class _Cycle:
     async def _inject(self, plan: FaultPlan, start: float, end: float) -> None:
         runner = self._runner
         random = lane_random(runner.seed, self._scenario.name, self._number, "fault", plan.name)
+        victims = lane_random(runner.seed, self._scenario.name, self._number, "victims", plan.name)
         for time_s in fault_times(plan, self._scenario.duration_s, random):
             if not await runner.stop.sleep(max(0.001, start + time_s - _PREPARATION_S - runner.recorder.now())):
                 return
             self._gate_passed = self._gate_passed or asyncio.create_task(self._pass_gate())
             await self._gate_passed
-            if not await runner.hold(plan, due=start + time_s, latest=end) and not runner.stop.requested:
+            if (
+                not await runner.hold(plan, due=start + time_s, latest=end, random=victims)
+                and not runner.stop.requested
+            ):
                 message = f"The cycle ended before '{plan.name}' had its turn. Raise `duration`."
                 runner.recorder.remark("doubt", "fault-skipped", message)
                 return

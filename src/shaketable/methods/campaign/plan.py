@@ -23,7 +23,7 @@ def plan(campaign: Campaign) -> list[PlannedScenario]:
 def action_in_words(operation: Operation) -> str:
     until = operation.until
     later = f", then {until.probe.action} until done (within {show_duration(until.within_s)})" if until else ""
-    return f"{operation.probe.action}{later}"
+    return f"{operation.probe.action}{f' on {operation.probe.host}' if operation.probe.host else ''}{later}"
 
 
 def _load(load: Load) -> PlannedLoad:
@@ -39,8 +39,10 @@ def _load(load: Load) -> PlannedLoad:
 
 def _fault(fault: FaultPlan) -> str:
     lasts = show_duration(fault.lasts_s)
-    length = f"its supervisor has {lasts} to restart it" if fault.kind.supervised else f"for {lasts}"
-    return f"{fault.name}, {_schedule(fault.schedule)}, {length}"
+    deadline = f"it has {lasts} to come back" if fault.kind.cuts_host else f"its supervisor has {lasts} to restart it"
+    length = deadline if fault.kind.supervised else f"for {lasts}"
+    among = f" among {', '.join(fault.hosts)}" if len(fault.hosts) > 1 else ""
+    return f"{fault.name}{among}, {_schedule(fault.schedule)}, {length}"
 
 
 def _schedule(schedule: Timeline | Count | Rate | Recording) -> str:
@@ -60,8 +62,8 @@ def missing_programs(campaign: Campaign) -> list[str]:
     probes = [operation.probe for operation in campaign.system.operations.values()]
     probes += [check.probe for check in campaign.system.checks.values()]
     actions = [
-        *(probe.action for probe in probes),
-        *(service.start for service in campaign.services.values()),
+        *(probe.action for probe in probes if probe.host not in campaign.hosts),
+        *(service.start for service in campaign.services.values() if not service.hosts),
     ]
     missing = (action.missing_program() for action in actions if isinstance(action, Command))
     return [f"The program '{name}' is not here, or cannot be run." for name in dict.fromkeys(missing) if name]

@@ -64,7 +64,7 @@ async def _conduct(
         recorder.remark("note", "plan", warning)
     if any(isinstance(each.probe.action, Http) for each in plan.system.operations.values()):
         runner.caller.prepare_http()
-    problem = await runner.stop.unless(runner.services.start_all())
+    problem = await runner.stop.unless(runner.start())
     cases = Cases(runner, plan)
     if problem := problem or await runner.stop.unless(_ill_health(cases)):
         recorder.remark("doubt", "unhealthy", f"The system was unhealthy before the first case. {problem}")

@@ -1,6 +1,7 @@
 """A stress test from start to end: which parts it has, and a service that dies in any of them."""
 
 from shaketable.history.stress import StressEnded
+from shaketable.load.durability import write_log
 from shaketable.load.feedback import Feedback
 from shaketable.load.workload import Workload
 from shaketable.methods.stress.breaking import ServiceWatch
@@ -16,7 +17,11 @@ async def run_stress(runner: Runner, plan: Plan) -> None:
     operations = [plan.case] if plan.case else [load.operation for load in plan.loads]
     if not plan.case or isinstance(plan.case.probe.action, Http):
         runner.caller.prepare_http()
-    workload = Workload(runner, operations, plan.inputs, sessions=1 if plan.case else None)
+    workload = (
+        Workload(runner, operations, plan.inputs, sessions=1)
+        if plan.case
+        else Workload(runner, operations, plan.inputs, writes=write_log(runner))
+    )
     feedback = Feedback(runner, plan.inputs, by_case=plan.case is not None)
     try:
         if problem := await runner.stop.unless(_prepare(runner, plan, workload, feedback)):
@@ -29,7 +34,7 @@ async def run_stress(runner: Runner, plan: Plan) -> None:
 
 
 async def _prepare(runner: Runner, plan: Plan, workload: Workload, feedback: Feedback) -> str | None:
-    if problem := await runner.services.start_all() or await workload.prepare():
+    if problem := await runner.start() or await workload.prepare():
         return problem
     if plan.case and (pool := workload.pool(plan.case)):
         feedback.metering.session = pool.idle()[0]  # A meter in Python sees what the cases did.

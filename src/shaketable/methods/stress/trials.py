@@ -12,6 +12,7 @@ from shaketable.load.aborts import AbortWatch
 from shaketable.load.dials import Dials
 from shaketable.load.feedback import Feedback
 from shaketable.load.workload import Workload, send
+from shaketable.planning.arrivals import lane_random
 from shaketable.runner.runner import Runner
 from shaketable.system.campaign import FaultPlan, Load, Rate
 from shaketable.system.quantities import show_quantity
@@ -98,7 +99,9 @@ class Trials:
 
     async def _deny(self, denial: FaultPlan) -> tuple[float, bool]:
         runner, held = self._runner, self._runner.faults.held
-        holding = runner.hold(denial, due=runner.recorder.now() + _ARMING_S, latest=math.inf)
+        holding = runner.hold(
+            denial, due=runner.recorder.now() + _ARMING_S, latest=math.inf, random=lane_random(runner.seed, denial.name)
+        )
         _, tried = await asyncio.gather(holding, self._trial("deny", self._usual, denial.lasts_s + _ARMING_S))
         if runner.faults.held == held:
             runner.stop.request()  # The history says why it did not take hold.

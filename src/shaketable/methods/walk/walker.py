@@ -128,7 +128,7 @@ async def run_walk(runner: Runner, walk: Walk, source: Source, script: Callable[
     recorder.record(mapping.started(walk, source, recorder.now(), recorder.clipped))
     _remark_on_the_model(walk, recorder)
     if not walk.options.offline:
-        if problem := await runner.stop.unless(runner.services.start_all()):
+        if problem := await runner.stop.unless(runner.start()):
             recorder.remark("doubt", "unhealthy", f"The system was unhealthy before the first step. {problem}")
             return
         runner.services.on_exit = lambda name, how: recorder.remark(

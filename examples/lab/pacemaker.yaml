@@ -1,0 +1,28 @@
+# shaketable lab -- shaketable run pacemaker.yaml
+# Pacemaker moves one address between three hosts. The lab has no fencing, which a real cluster must have.
+name: Pacemaker with Corosync
+hosts: lab
+deploy:
+  - {hosts: [n1, n2, n3], script: configure.sh, arguments: [pacemaker]}
+services:
+  haproxy: {stock: haproxy, hosts: [n1, n2, n3], ready: {http: "http://{{address}}/"}}
+  corosync:
+    stock: corosync
+    hosts: [n1, n2, n3]
+    leader: &holds {run: "crm_resource --resource address --locate | grep -qw $ST_HOST"}
+  pacemaker: {stock: pacemaker, hosts: [n1, n2, n3], leader: *holds}
+checks:
+  served: {run: [curl, -sf, --noproxy, "*", --max-time, "1", --retry, "20", --retry-delay, "1", --retry-all-errors, "http://10.77.0.100/"]}
+operations:
+  home: {http: "http://10.77.0.100/", timeout: 300ms}
+workload:
+  home: {rate: 20/s}
+duration: 10s
+require: {recovery: 8s}
+scenarios:
+  Pacemaker crashes:
+    faults: [{type: crash, service: pacemaker, pick: leader, at: [1s], lasts: 7s}]
+  Corosync crashes:
+    faults: [{type: crash, service: corosync, pick: leader, at: [1s], lasts: 7s}]
+  the host crashes:
+    faults: [{type: power, service: pacemaker, pick: leader, at: [1s], lasts: 7s}]

@@ -1,0 +1,25 @@
+"""CPU and memory: processes of the run's own take them from a host."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from shaketable.faults.shell import library
+from shaketable.system.faults import FaultKind, Scripts, Target
+
+
+@dataclass(frozen=True)
+class Hog(FaultKind):
+    """`amount` is in cores, where 0 is all, or in KiB."""
+
+    resource: Literal["cpu", "memory"]
+    amount: int
+    timeout_s: float
+
+    def scripts(self, target: Target) -> Scripts:
+        head = "\n".join(map(library, ("common", "process", "hog")))
+        return Scripts(
+            inject=f"{head}\ntake_{self.resource} {self.amount}",
+            undo=f"{head}\nrelease",
+            timeout_s=self.timeout_s,
+            by_hand="kill the process groups in the first column of the lease's file `victims`",
+        )

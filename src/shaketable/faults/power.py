@@ -1,0 +1,31 @@
+"""A server's crash or reboot, through its power commands. The lease stays on this machine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from shaketable.faults.shell import script
+from shaketable.system.faults import FaultKind, Scripts, Target
+from shaketable.system.hosts import Power
+
+
+@dataclass(frozen=True)
+class PowerCut(FaultKind):
+    """A reboot is supervised: the host must come back by itself."""
+
+    by_host: Mapping[str, Power]
+    timeout_s: float
+    supervised: bool = False
+    cuts_host = True
+
+    def scripts(self, target: Target) -> Scripts:
+        power = self.by_host[target.values["host"]]
+        off, on = (f"(\n{script(each, target)}\n)" for each in (power.off, power.on))
+        reboot = script(power.reboot, target) if power.reboot else f"{off} && {on}"
+        # After a reboot that went through, the power is on, and some commands fail if they are told so again.
+        done = '"$SHAKETABLE_LEASE/rebooted"'
+        return Scripts(
+            inject=f"({reboot}\n) && true >{done}" if self.supervised else off,
+            undo=f"[ -e {done} ] || {on}",
+            timeout_s=self.timeout_s,
+            by_hand=f"in {power.on.directory}, run: {power.on}",
+        )

@@ -1,0 +1,19 @@
+"""A run's presence on a host is a lease too, so that it goes even if the run is cut off for good."""
+
+import shlex
+
+from shaketable.faults.shell import library
+from shaketable.system.faults import Scripts
+
+LASTS_S = 600.0
+
+
+def presence(tag: str, workdir: str) -> Scripts:
+    head = f"{library('common')}\n{library('process')}\ntag={tag} workdir={shlex.quote(workdir)}\n{library('presence')}"
+    return Scripts(
+        inject=f"mkdir -m 711 {shlex.quote(workdir)}",
+        undo=f"{head}\nleave",
+        timeout_s=30,
+        by_hand=f"end the services that the run started there, and remove {workdir}",
+        is_presence=True,
+    )

@@ -1,0 +1,20 @@
+# shellcheck shell=sh disable=SC2154,SC2046,SC2317
+# Removes what a run has on a host: the services that it owns, what its commands left running, and its work folder.
+# It follows process.sh. The caller sets `tag` and `workdir`.
+
+ours() {
+    grep -lsa "SHAKETABLE_RUN=$tag\\b[^-]" /proc/[0-9]*/environ | cut -d/ -f3
+    [ ! -e "$lease/pidfiles" ] || while IFS= read -r file; do (pidfile_roots "$file") 2>/dev/null; done <"$lease/pidfiles"
+}
+
+leave() {
+    read -r boot </proc/sys/kernel/random/boot_id && echo "$boot" >"$lease/boot"
+    for _ in 1 2 3; do
+        tree $(ours) | awk '$1 > 1' >"$victims"
+        [ -s "$victims" ] || break
+        signal_survivors TERM
+        signal_survivors CONT
+        within 200 none_survive || kill_survivors
+    done
+    grep -qF " $workdir/" /proc/mounts || rm -rf "$workdir" # Files in a mount are not ours.
+}

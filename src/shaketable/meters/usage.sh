@@ -1,0 +1,23 @@
+# shellcheck shell=sh disable=SC2154,SC2317
+# What a service on another host uses, as lines of a name and a number. It follows process.sh.
+
+# report ANEW: with yes, the kernel counts the peak of memory anew afterwards.
+report() {
+    anew=$1
+    running || exit 1
+    clock
+    cat /proc/meminfo
+    printf 'now %s\nticks_per_s %s\n' "$now" "$(getconf CLK_TCK 2>/dev/null || echo 100)"
+    # shellcheck disable=SC2086
+    tree $found | while read -r pid _; do
+        echo --
+        cd "/proc/$pid" 2>/dev/null || continue
+        set -- fd/*
+        [ ! -r fd ] || echo "files $#"
+        awk 'FILENAME == "stat" { sub(/.*\) /, ""); printf "ticks %.0f\n", $12 + $13 + $14 + $15; next }
+            /^Max open files/ { print "file_limit", $4 }
+            /^(Vm|Threads|read_bytes|write_bytes)/' stat status limits io 2>/dev/null
+        [ "$anew" = no ] || echo 5 2>/dev/null >clear_refs
+    done
+    return 0
+}

@@ -1,0 +1,140 @@
+"""The run's hosts: reaching them, the values that differ between them, and the run's presence on each."""
+
+import asyncio
+import shlex
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from shaketable.faults import presence
+from shaketable.faults.lease import Lease
+from shaketable.faults.ledger import Entry
+from shaketable.hosts.local import LocalHost
+from shaketable.hosts.remote import Connections, RemoteHost
+from shaketable.system.errors import Unknown
+from shaketable.system.hosts import LOCAL, Facts, Host, Machine, host_tag
+from shaketable.system.templates import Values
+from shaketable.system.units import parse_duration
+
+_RENEW_EVERY_S = 60.0
+
+
+@dataclass(frozen=True)
+class HostHandle:
+    """A host, as a session's Python sees it."""
+
+    name: str
+    _fleet: "Fleet"
+    _loop: asyncio.AbstractEventLoop
+
+    @property
+    def address(self) -> str:
+        return str(self._fleet.values(self.name)["address"])
+
+    def run(self, arguments: Sequence[object], *, timeout: str = "10s") -> subprocess.CompletedProcess[str]:
+        """Raises Unknown if there is no answer in time, and OSError if the host cannot be reached."""
+        words = list(map(str, arguments))
+        call = self._fleet.host(self.name).run(words, timeout_s=parse_duration(timeout))
+        done = asyncio.run_coroutine_threadsafe(call, self._loop).result()
+        if done.status is None:
+            raise Unknown(done.stderr or f"no answer in {timeout}")
+        return subprocess.CompletedProcess(words, done.status, done.stdout, done.stderr)
+
+
+class Fleet:
+    def __init__(self, machines: Mapping[str, Machine], connections: Connections, values: Values) -> None:
+        self.machines, self._tag = machines, connections.tag
+        self.local: Host = LocalHost()
+        self.remotes = {name: connections.to(machine.route) for name, machine in machines.items()}
+        self.handles = {name: HostHandle(name, self, asyncio.get_running_loop()) for name in machines}
+        self.common = {**values, "host": LOCAL, "address": "127.0.0.1", "hostname": "localhost"}
+        self._values: dict[str, Values] = {}
+        self._presences: dict[str, Lease] = {}
+        self._renewing: asyncio.Task[None] | None = None
+
+    def host(self, name: str | None) -> Host:
+        return self.remotes.get(name or LOCAL, self.local)
+
+    def facts(self, name: str | None) -> Facts | None:
+        return self.remotes[name].facts if name in self.remotes else None
+
+    def values(self, name: str | None) -> Values:
+        return self._values.get(name or LOCAL, self.common)
+
+    def addresses(self, names: Iterable[str]) -> list[str]:
+        facts = {name: self.facts(name) for name in names}
+        return list(
+            dict.fromkeys(
+                x for name, each in facts.items() if each for x in (self._values[name]["address"], *each.addresses)
+            )
+        )
+
+    async def reach(self) -> list[str]:
+        """Connect to each, which changes nothing on it. Returns what went wrong."""
+        problems = await asyncio.gather(*(_why_not(host) for host in self.remotes.values()))
+        for name, machine in self.machines.items():
+            if facts := self.facts(name):
+                seen = [*(facts.control[1:2] if facts.control else ()), *facts.addresses, "127.0.0.1"]
+                self.common[f"address.{name}"] = machine.address or seen[0]
+        for name in self.machines:
+            if facts := self.facts(name):
+                workdir = f"{facts.state_folder}/shaketable-{host_tag(self._tag, name)}"
+                own = {
+                    "host": name,
+                    "address": self.common[f"address.{name}"],
+                    "hostname": facts.hostname.partition(".")[0],
+                }
+                self._values[name] = {**self.common, **own, "workdir": workdir}
+        return [problem for problem in problems if problem]
+
+    async def move_in(self, entry: Entry) -> str | None:
+        """Make the run's work folder on each host. Returns what went wrong."""
+        problems = await asyncio.gather(*(self._move_in(name, entry) for name in self.machines))
+        if self.machines:
+            self._renewing = asyncio.create_task(self._renew())
+        return next(filter(None, problems), None)
+
+    async def own(self, name: str, pidfile: str) -> None:
+        """Have the process tree of this pidfile ended with the run."""
+        line = f"printf '%s\\n' {shlex.quote(pidfile)} >>{shlex.quote(self._presences[name].far)}/pidfiles"
+        await self.remotes[name].run(["sh", "-c", line], timeout_s=10, detached=True)
+
+    async def wait_until_back(self, name: str) -> str | None:
+        """After a power cut, which also ended the timer of our presence."""
+        power = self.machines[name].power
+        ends = asyncio.get_running_loop().time() + (power.within_s if power else 0)
+        while not await self.remotes[name].answers(2):
+            if asyncio.get_running_loop().time() > ends:
+                return f"The host '{name}' did not come back."
+            await asyncio.sleep(0.1)
+        with suppress(OSError):
+            await self.remotes[name].run(["mkdir", "-p", "-m", "711", self._values[name]["workdir"]], timeout_s=10)
+        return await self._presences[name].arm()
+
+    def leave(self) -> None:
+        if self._renewing:
+            self._renewing.cancel()
+
+    async def _move_in(self, name: str, entry: Entry) -> str | None:
+        scripts = presence.presence(host_tag(self._tag, name), self._values[name]["workdir"])
+        try:
+            lease = entry.write_lease(0, f"the run's services and files on {name}", scripts, presence.LASTS_S, name)
+        except OSError as error:
+            return f"The ledger could not be written: {error.strerror}."
+        self._presences[name] = lease
+        problem = await lease.arm() or await lease.inject()
+        return problem and f"The host '{name}' would not take the run's work folder: {problem}"
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(_RENEW_EVERY_S)
+            await asyncio.gather(*(lease.renew() for lease in self._presences.values()))
+
+
+async def _why_not(host: RemoteHost) -> str | None:
+    try:
+        await host.connect()
+    except OSError as error:
+        return f"Cannot use the host '{host.route.name}'. {error.strerror}"
+    return None

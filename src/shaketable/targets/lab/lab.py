@@ -1,0 +1,138 @@
+"""Builds a lab, and lets a thread into its network."""
+
+import ctypes
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from shaketable.system.errors import input_error
+from shaketable.targets.lab.plan import MOST_HOSTS, VARIABLE, address_of, describe
+
+_PROGRAMS = {
+    "sshd": "openssh-server",
+    "ssh": "openssh-client",
+    "ip": "iproute2",
+    "nsenter": "util-linux",
+    "setpriv": "util-linux",
+}
+_CLONE_NEWNET = 0x40000000
+_SSHD = """AuthorizedKeysFile /etc/ssh/lab_keys
+PermitRootLogin prohibit-password
+PidFile /run/sshd.pid
+UsePAM no
+PrintMotd no
+Subsystem sftp internal-sftp
+"""
+
+
+class Lab:
+    """Its hosts are n1, n2 and so on. `ssh_config` reaches them by name."""
+
+    def __init__(self, folder: Path, hosts: list[str]) -> None:
+        self._folder, self.hosts, self.ssh_config = folder, hosts, folder / "ssh_config"
+
+    def address(self, host: str) -> str:
+        return address_of(host)
+
+    def prefix(self, host: str) -> list[str]:
+        """What to put before a command to run it on that host, without SSH."""
+        return ["sh", str(self._folder / "lab.sh"), "exec", host]
+
+    def run(self, host: str, script: str, *, check: bool = True) -> str:
+        """Run sh on a host, and return what it printed."""
+        return _run([*self.prefix(host), "sh", "-c", script], check=check)
+
+    def power(self, host: str, *, on: bool) -> None:
+        _run(["sh", str(self._folder / "lab.sh"), "on" if on else "off", host])
+
+
+def why_no_lab() -> str | None:
+    if os.geteuid() != 0:
+        return "A lab needs root."
+    path = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
+    missing = [package for name, package in _PROGRAMS.items() if not shutil.which(name, path=path)]
+    return f"A lab needs {' and '.join(dict.fromkeys(missing))}." if missing else None
+
+
+@contextmanager
+def lab(count: int) -> Iterator[Lab]:
+    """Meanwhile this thread, and whatever it starts, is on the lab's network and on no other."""
+    if problem := why_no_lab():
+        raise input_error(problem, "Run it as root, on a machine that has them.")
+    if not 1 <= count <= MOST_HOSTS:
+        raise input_error(f"A lab cannot have {count} hosts.", f"Use 1 to {MOST_HOSTS}.")
+    folder, names = Path(tempfile.mkdtemp(prefix="shaketable-lab-")), [f"n{number}" for number in range(1, count + 1)]
+    made, command = (
+        Lab(folder, names),
+        ["unshare", "--net", "--mount", "--pid", "--fork", "sh", folder / "lab.sh", "switch"],
+    )
+    try:
+        _write_files(folder, names)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, text=True, cwd="/", start_new_session=True, **pipes) as switch:  # type: ignore[call-overload]
+            try:
+                if (said := switch.stdout.readline().strip()) != "up":
+                    raise RuntimeError(said)
+                with ThreadPoolExecutor() as threads:
+                    list(threads.map(lambda name: made.power(name, on=True), names))
+            except RuntimeError as error:
+                raise input_error(
+                    f"The lab could not be built: {error}.", "It needs namespaces, veth and overlayfs."
+                ) from None
+            with _inside(folder):
+                yield made
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run(command: Sequence[str], *, check: bool = True) -> str:
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=300, check=False
+    )
+    if check and done.returncode:
+        raise RuntimeError(done.stderr.strip() or f"exit {done.returncode}")
+    return done.stdout
+
+
+def _write_files(folder: Path, names: list[str]) -> None:
+    for name in ("client", *names):
+        _run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", str(folder / f"{name}.key")])
+    client = [f"Host {name}\n  HostName {address_of(name)}" for name in names]
+    client.append(
+        f'Host {" ".join(names)} 10.77.*\n  User root\n  IdentityFile "{folder}/client.key"\n  IdentitiesOnly yes'
+    )
+    contents = {
+        "lab.sh": files(__package__).joinpath("lab.sh").read_text(encoding="utf-8"),
+        "lab.json": json.dumps(describe(folder, names)),
+        "sshd_config": _SSHD,
+        "ssh_config": "\n".join([*client, f'  UserKnownHostsFile "{folder}/known_hosts"\n']),
+        "known_hosts": "".join(f"{address_of(name)} {(folder / f'{name}.key.pub').read_text()}" for name in names),
+        "hosts": "127.0.0.1 localhost\n" + "".join(f"{address_of(name)} {name}\n" for name in names),
+    }
+    for name, text in contents.items():
+        (folder / name).write_text(text)
+
+
+@contextmanager
+def _inside(folder: Path) -> Iterator[None]:
+    switch, before = (folder / "switch.pid").read_text().strip(), os.environ.get(VARIABLE)
+    with Path("/proc/thread-self/ns/net").open() as home, Path(f"/proc/{switch}/ns/net").open() as there:
+        _join(there.fileno())
+        os.environ[VARIABLE] = str(folder)
+        try:
+            yield
+        finally:
+            os.environ.pop(VARIABLE) if before is None else os.environ.update({VARIABLE: before})
+            _join(home.fileno())
+
+
+def _join(namespace: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(namespace, _CLONE_NEWNET):
+        raise OSError(ctypes.get_errno(), "cannot enter the network namespace")

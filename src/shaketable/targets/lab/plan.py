@@ -1,0 +1,35 @@
+"""A lab's names and addresses, as a campaign's keys."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+VARIABLE = "SHAKETABLE_LAB"
+NETWORKS = {"management": "10.77.0.0/24", "storage": "10.77.1.0/24", "virtual": "10.77.2.0/24"}
+MOST_HOSTS = 20
+
+
+def address_of(name: str) -> str:
+    return f"10.77.0.{name.removeprefix('n')}"
+
+
+def describe(folder: Path, names: list[str]) -> dict[str, Any]:
+    script = ["sh", str(folder / "lab.sh")]
+    hosts = {
+        name: {
+            "ssh": f"root@{address_of(name)}",
+            "config": str(folder / "ssh_config"),
+            "power": {"off": [*script, "off", name], "on": [*script, "on", name], "within": "30s"},
+        }
+        for name in names
+    }
+    return {"hosts": hosts, "networks": {name: [subnet] for name, subnet in NETWORKS.items()}}
+
+
+def current_lab() -> dict[str, Any]:
+    """Raises ValueError outside a lab."""
+    try:
+        return dict(json.loads(Path(os.environ[VARIABLE], "lab.json").read_bytes()))
+    except (KeyError, OSError):
+        raise ValueError("This is not inside a lab. Put `shaketable lab --` before the command.") from None
