@@ -6,15 +6,17 @@ BIN := .venv/bin
 demo: .venv/.product
 	$(BIN)/shaketable demo
 
-# Tests that measure time have the machine to themselves.
-TIMED := tests/campaign tests/faults tests/project/test_examples.py tests/project/test_practice_cloud.py
+# These mostly wait, so more of them run at once, but not beside those that keep the cores busy.
+WAITING := tests/campaign tests/faults tests/lab tests/stress/test_services.py tests/project/test_examples.py
+SHARED := --dist worksteal -m "not timed"
 
 test: .venv/.development
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(addprefix --ignore ,$(TIMED))
-	$(BIN)/pytest $(TIMED)
+	$(BIN)/pytest --numprocesses 2 $(SHARED) $(addprefix --ignore ,$(WAITING))
+	$(BIN)/pytest --numprocesses 4 $(SHARED) $(WAITING)
+	$(BIN)/pytest -m timed
 endif
 
 lint: .venv/.development

@@ -3,7 +3,9 @@ import tempfile
 
 import pytest
 from hypothesis import settings
-from support.bench import Bench, need_program
+from support.bench import Bench, need, need_program
+
+from shaketable.targets.lab.lab import why_no_lab
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -20,6 +22,13 @@ def bench(tmp_path, monkeypatch):
     made = Bench(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def lab(bench, request):
+    need(why_no_lab() is None, f"a lab: {why_no_lab()}")
+    need_program("nft")
+    return request.getfixturevalue("shaketable_lab")
 
 
 @pytest.fixture

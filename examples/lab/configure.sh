@@ -36,7 +36,8 @@ pacemaker() {
     {
         # These three keep Corosync from the real machine's scheduler and watchdog.
         printf '%s\n' 'system {' 'sched_rr: no' 'move_to_root_cgroup: no' '}' 'resources {' 'watchdog_device: off' '}'
-        printf '%s\n' 'totem {' 'version: 2' 'cluster_name: lab' '}' 'quorum {' 'provider: corosync_votequorum' '}'
+        printf '%s\n' 'totem {' 'version: 2' 'cluster_name: lab' 'token: 1000' '}'
+        printf '%s\n' 'quorum {' 'provider: corosync_votequorum' '}'
         printf '%s\n' 'logging {' 'to_stderr: yes' 'to_syslog: no' '}' 'nodelist {'
         for n in 1 2 3; do printf '%s\n' 'node {' "name: n$n" "nodeid: $n" "ring0_addr: 10.77.0.$n" '}'; done
         echo '}'

@@ -9,10 +9,13 @@ services:
   corosync:
     stock: corosync
     hosts: [n1, n2, n3]
-    leader: &holds {run: "crm_resource --resource address --locate | grep -qw $ST_HOST"}
+    leader: &holds {run: [ip, address, show, to, 10.77.0.100], expect: {contains: inet}}
   pacemaker: {stock: pacemaker, hosts: [n1, n2, n3], leader: *holds}
 checks:
-  served: {run: [curl, -sf, --noproxy, "*", --max-time, "1", --retry, "20", --retry-delay, "1", --retry-all-errors, "http://10.77.0.100/"]}
+  settled:
+    host: n1
+    run: |
+      until crm_mon -1 | grep -q 'Online: . n1 n2 n3' && crm_resource --wait && curl -sf -m 1 http://10.77.0.100/; do sleep 0.5; done
 operations:
   home: {http: "http://10.77.0.100/", timeout: 300ms}
 workload:

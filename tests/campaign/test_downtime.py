@@ -4,6 +4,7 @@ import pytest
 from support.bench import kinds, operation
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize(("rate", "timeout"), [(100, "200ms"), (20, "500ms")])
 def test_each_freeze_is_one_outage_as_long_as_the_server_says(bench, rate, timeout):
     summary = bench.run(f"""

@@ -97,4 +97,6 @@ def _injection(fault: FaultSpan, cycle: Cycle) -> Injection:
         restart_s=since(fault.start, fault.ended) if fault.ended_by == "supervisor" else None,
         ready_s=since(fault.start, fault.ready),
         hosts=fault.hosts,
+        failover_s=since(fault.start, fault.failed_over.t if fault.failed_over else None),
+        new_leader=fault.failed_over.host if fault.failed_over else None,
     )

@@ -94,6 +94,8 @@ class Injection(msgspec.Struct):
     restart_s: float | None
     ready_s: float | None
     hosts: list[str] = []
+    failover_s: float | None = None
+    new_leader: str | None = None
 
 
 class Durability(msgspec.Struct):

@@ -23,6 +23,7 @@ class FaultSpan:
     ended: float | None = None
     ended_by: str | None = None
     ready: float | None = None
+    failed_over: events.FailedOver | None = None
     hosts: list[str] = field(default_factory=list)
 
     @property
@@ -95,6 +96,8 @@ class Survey:
                 self.remarks.append(events.Remark(event.t, event.level, event.kind, place + event.message))
                 if cycle and event.kind == "unhealthy":
                     cycle.unhealthy = True
+            case events.FailedOver() if event.id in self._faults:
+                self._faults[event.id].failed_over = event
             case events.ReadBack() if cycle:
                 cycle.read_back = event
             case StressStarted():

@@ -14,7 +14,7 @@ Direction = Literal["both", "in", "out"]
 
 # Before address translation on the way in, and after it on the way out, so that rules see what the wire does.
 _HOOKS = {"in": "prerouting priority -310", "out": "postrouting priority 310"}
-_HANDLE = "5a7e"
+_HANDLE = "7357"
 _NEIGHBOURS = "icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } accept"
 _UNLIMITED_BYTES_PER_S = 10**10
 
@@ -78,7 +78,7 @@ class Network(FaultKind):
 
     def _rules(self, table: str, target: Target) -> str:
         verdict = {"drop": "drop", "loss": f"numgen random mod 1000000 < {round(self.amount * 1e6)} drop"}
-        chains = {"control": _control(target), "fault": [verdict.get(self.effect, f"meta priority set {_HANDLE}:1")]}
+        chains = {"control": _control(target), "fault": [verdict.get(self.effect, f"meta priority set 0x{_HANDLE}0001")]}
         for way in (each for each in _HOOKS if self.direction in (each, "both")):
             spared = [] if self.port else [f"{way[0]}if lo accept"]
             matches = [

@@ -100,6 +100,13 @@ class FaultEnded(Event, tag="fault-ended"):
     by: Literal["shaketable", "supervisor"]
 
 
+class FailedOver(Event, tag="failed-over"):
+    """While the leader had this fault, another host came to lead."""
+
+    id: int
+    host: str
+
+
 class FaultStuck(Event, tag="fault-stuck"):
     id: int
     message: str
@@ -319,6 +326,7 @@ AnyEvent = (
     | FaultHeld
     | FaultMissed
     | FaultEnded
+    | FailedOver
     | FaultStuck
     | ServiceReady
     | StepTaken

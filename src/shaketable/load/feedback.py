@@ -115,13 +115,15 @@ class Feedback:
 
     async def tick(self, every_s: float, inputs: Callable[[], dict[str, float]] | None = None) -> None:
         """Runs until cancelled. With `inputs`, it only watches a trial."""
-        glances = max(_GLANCES, round(every_s / _LONGEST_BLIND_S))
+        glances, now = max(_GLANCES, round(every_s / _LONGEST_BLIND_S)), self._runner.recorder.now
         await self.metering.read()  # A flow counts from here.
         while True:
-            for _ in range(glances - 1):
-                await asyncio.sleep(every_s / glances)
-                await self.glance()
-            await asyncio.sleep(every_s / glances)
+            start = now()
+            for due in (start + every_s * index / glances for index in range(1, glances)):
+                if now() < due:  # Slow meters get fewer glances, and not a slower pace.
+                    await asyncio.sleep(due - now())
+                    await self.glance()
+            await asyncio.sleep(start + every_s - now())
             values = await self.metering.read(smoothed=True)
             if inputs:
                 self.record("trial", values, inputs())

@@ -76,14 +76,14 @@ def what_happened(scenario: ScenarioSummary) -> Iterator[str]:
         if restarts_s := [fault.restart_s for fault in own if fault.restart_s is not None]:
             text += f" The system restarted it by itself {len(restarts_s)} of {plural(len(own), 'time')}"
             text += f", within {show_duration(max(restarts_s))}."
+        if failovers_s := [fault.failover_s for fault in own if fault.failover_s is not None]:
+            text += f" Another host led within {show_duration(max(failovers_s))}."
         yield text
     if read := scenario.durability[-1:]:
         count = sum(each.totals["lost"] for each in scenario.durability)
         lost = f"{count:,} went missing" if count else "none was lost"
-        yield (
-            f"Of {plural(read[0].acknowledged, 'acknowledged write')}, {lost}. "
-            f"Of {read[0].uncertain:,} with no clear answer, {read[0].uncertain_kept:,} took effect."
-        )
+        unclear = f" Of {read[0].uncertain:,} with no clear answer, {read[0].uncertain_kept:,} took effect."
+        yield f"Of {plural(read[0].acknowledged, 'acknowledged write')}, {lost}.{unclear if read[0].uncertain else ''}"
     if not scenario.planned_faults and any(found.calls for found in scenario.operations.values()):
         down = [f"{key} was down for {downtime(found)}" for key, found in scenario.operations.items() if found.outages]
         yield f"With no fault, {'; '.join(down) or 'no operation went down'}."

@@ -15,6 +15,7 @@ from random import Random
 from shaketable.faults.lease import Lease
 from shaketable.faults.ledger import Entry
 from shaketable.history.events import (
+    FailedOver,
     FaultEnded,
     FaultHeld,
     FaultMissed,
@@ -24,7 +25,7 @@ from shaketable.history.events import (
 )
 from shaketable.runner.caller import Caller
 from shaketable.runner.fleet import Fleet
-from shaketable.runner.picking import NoVictim, pick_hosts
+from shaketable.runner.picking import NoVictim, next_leader, pick_hosts
 from shaketable.runner.recorder import Recorder
 from shaketable.runner.services import Services
 from shaketable.runner.stopping import Stop
@@ -99,14 +100,17 @@ class FaultHolder:
         return None
 
     async def _under_lease(self, fault: _Injection, problem: str | None) -> None:
-        plan, held, ended_itself = fault.plan, False, False
+        plan, held, ended_itself, watching = fault.plan, False, False, None
         if plan.service and plan.kind.ends_service:
             self._services.meant_to_be_down.add(plan.service)
         try:
             held = await self._inject(fault, problem)
             if held:
+                watching = asyncio.create_task(self._watch_failover(fault))
                 ended_itself = await self._last(fault)
         finally:
+            if watching:
+                watching.cancel()
             healed = all(await asyncio.gather(*(self._undo(lease, fault.number) for lease in fault.leases)))
         problem = await self._revive(plan) if held and healed else None
         self._services.meant_to_be_down.discard(plan.service or "")
@@ -141,6 +145,13 @@ class FaultHolder:
         recorder.record(FaultHeld(held_at, fault.number, plan.kind.confirmed))
         fault.latest = held_at + plan.lasts_s if plan.kind.supervised else min(held_at + plan.lasts_s, fault.latest)
         return True
+
+    async def _watch_failover(self, fault: _Injection) -> None:
+        if leader := fault.plan.leader:
+            host = await next_leader(
+                leader, [each for each in fault.plan.hosts if each not in fault.hosts], self._caller
+            )
+            self._recorder.record(FailedOver(self._recorder.now(), fault.number, host))
 
     async def _goes_down(self, host: str) -> str | None:
         give_up = self._recorder.now() + _POWER_OFF_LIMIT_S

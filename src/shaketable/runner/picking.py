@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from random import Random
 
 from shaketable.runner.caller import Caller
@@ -9,6 +10,7 @@ from shaketable.system.actions import Probe
 from shaketable.system.campaign import FaultPlan
 
 _ELECTION_S = 10.0
+_ASK_EVERY_S = 0.15
 
 
 class NoVictim(Exception):
@@ -27,11 +29,25 @@ async def pick_hosts(plan: FaultPlan, caller: Caller, random: Random) -> list[st
 async def _leader(probe: Probe, hosts: tuple[str, ...], caller: Caller) -> str:
     give_up = time.monotonic() + _ELECTION_S
     while True:
-        answers = await asyncio.gather(*(caller.call(probe, about=host) for host in hosts))
-        leaders = [host for host, answer in zip(hosts, answers, strict=True) if answer.ok]
+        leaders, why_not = await _claims(probe, hosts, caller)
         if len(leaders) == 1:
             return leaders[0]
         if time.monotonic() > give_up:
             found = f"{' and '.join(leaders)} each claim to be the leader" if leaders else "no host is the leader"
-            raise NoVictim(found if leaders else f"{found} ({hosts[0]}: {answers[0].detail})")
-        await asyncio.sleep(0.2)
+            raise NoVictim(found if leaders else f"{found} ({hosts[0]}: {why_not})")
+        await asyncio.sleep(_ASK_EVERY_S)
+
+
+async def next_leader(probe: Probe, hosts: Sequence[str], caller: Caller) -> str:
+    """Waits until one of these hosts leads."""
+    while not (leaders := (await _claims(probe, hosts, caller))[0]):
+        await asyncio.sleep(_ASK_EVERY_S)
+    return leaders[0]
+
+
+async def _claims(probe: Probe, hosts: Sequence[str], caller: Caller) -> tuple[list[str], str | None]:
+    """The hosts that say they lead, and what the first host said."""
+    answers = await asyncio.gather(*(caller.call(probe, about=host) for host in hosts))
+    return [host for host, answer in zip(hosts, answers, strict=True) if answer.ok], answers[
+        0
+    ].detail if answers else None

@@ -1,0 +1,33 @@
+"""The faults of a proxy, which need no root."""
+
+import pytest
+from support.bench import operation, wait_until
+
+CAMPAIGN = """
+    services:
+      web: OWNED
+      link: {{proxy: {{listen: "{{{{port.link}}}}", to: {port}}}}}
+    operations: {{home: {{http: "http://127.0.0.1:{{{{port.link}}}}/", timeout: 600ms, expect: hello}}}}
+    workload: {{home: {{rate: 20/s}}}}
+    faults: [{{{fault}, service: link, at: [500ms]}}]
+    duration: {duration}
+    """
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcomes"),
+    [("type: delay, by: 250ms", set()), ("type: reset", {"unknown", "failed"}), ("type: black_hole", {"unknown"})],
+)
+def test_each_effect_and_its_end(bench, fault, outcomes):
+    summary = bench.run(CAMPAIGN.format(port=bench.port, fault=f"{fault}, lasts: 1500ms", duration="3s"))
+    found, bad = operation(summary), {each["outcome"] for each in bench.events("call")} - {"ok"}
+    assert (summary["verdict"], bad <= outcomes, bool(bad)) == ("pass", True, bool(outcomes))
+    assert (found["downtime_s"] or found["degraded_s"]) == pytest.approx(1.3, abs=0.6)
+    assert outcomes or 0.25 <= found["latency_s"]["p90"] < 0.45
+
+
+def test_after_sigkill_no_proxy_and_no_lease_is_left(bench):
+    run = bench.launch(CAMPAIGN.format(port=bench.port, fault="type: black_hole, lasts: 50s", duration="60s"))
+    wait_until(lambda: bench.events("fault-held"))
+    run.kill()
+    wait_until(lambda: not bench.strays() and not list(bench.ledger.iterdir()), every_s=0.1)
