@@ -1,15 +1,21 @@
 """From the history of a fault campaign to its summary, in two streaming passes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from shaketable.analysis.injections import injection
+from shaketable.analysis.regression import compare
 from shaketable.analysis.statements import Statements
-from shaketable.analysis.summary import CampaignSummary, Durability, Injection, ScenarioSummary
-from shaketable.analysis.survey import Cycle, FaultSpan, Survey
+from shaketable.analysis.summary import CampaignSummary, Durability, ScenarioSummary
+from shaketable.analysis.survey import Cycle, Survey
 from shaketable.analysis.tally import CycleTally, Tally
 from shaketable.analysis.timeline import Timeline
 from shaketable.analysis.verdict import ScenarioJudge
 from shaketable.history.events import Call, CycleEnded, CycleStarted, PlannedScenario
 from shaketable.history.folder import History
+from shaketable.history.forecasts import Forecast
+from shaketable.system.availability import Model
+from shaketable.system.errors import input_error
 
 _Tallies = dict[str, dict[str, Tally]]
 
@@ -39,8 +45,13 @@ def analyse(history: History) -> Analysis:
         ScenarioJudge(said, scenario, cycles[scenario.name], named=len(scenarios) > 1).judge(tallies[scenario.name])
     planned = sum(plan.cycles for plan in header.scenarios)
     complete = survey.ending is not None and sum(cycle.complete for cycle in survey.cycles) == planned
+    if survey.baseline is not None:
+        compare(survey.baseline, scenarios, said)
+    forecast = _forecast(survey.model, scenarios, said) if survey.model else None
     said.account_for_ending(ended=survey.ending is not None, complete=complete, what="all its cycles were done")
-    summary = CampaignSummary(**said.head(header, survey.elapsed_s, complete=complete), scenarios=scenarios)
+    summary = CampaignSummary(
+        **said.head(header, survey.elapsed_s, complete=complete), scenarios=scenarios, forecast=forecast
+    )
     return Analysis(summary, timelines, survey.has_readings)
 
 
@@ -60,7 +71,9 @@ def _second_pass(history: History, survey: Survey, tallies: _Tallies, timelines:
                 tally.finish()
             cycle = next(coming, None)  # None if the run is live, and has gone on since the first pass.
             current = (
-                {name: CycleTally(tally, cycle) for name, tally in tallies[cycle.scenario].items()} if cycle else {}
+                {name: CycleTally(tally, cycle, name) for name, tally in tallies[cycle.scenario].items()}
+                if cycle
+                else {}
             )
     for tally in current.values():
         tally.finish()
@@ -73,7 +86,7 @@ def _scenario(plan: PlannedScenario, cycles: list[Cycle], tallies: dict[str, Tal
         cycles_planned=plan.cycles,
         duration_s=plan.duration_s,
         planned_faults=plan.faults,
-        faults=[_injection(fault, cycle) for cycle in cycles for fault in cycle.faults],
+        faults=[injection(fault, cycle) for cycle in cycles for fault in cycle.faults],
         operations={name: tally.summary() for name, tally in tallies.items()},
         durability=[
             Durability(cycle.number, read.acknowledged, read.uncertain, read.uncertain_kept, read.totals, **read.values)
@@ -83,20 +96,23 @@ def _scenario(plan: PlannedScenario, cycles: list[Cycle], tallies: dict[str, Tal
     )
 
 
-def _injection(fault: FaultSpan, cycle: Cycle) -> Injection:
-    def since(origin: float, moment: float | None) -> float | None:
-        return moment and round(moment - origin, 6)
+def _forecast(model: Model, scenarios: list[ScenarioSummary], said: Statements) -> Forecast | None:
+    # Late: they load SciPy, and few campaigns name a model.
+    from shaketable.analysis.forecast import forecast
+    from shaketable.analysis.measures import Unmeasured
+    from shaketable.maths.markov.chains import NotConverged
 
-    return Injection(
-        name=fault.name,
-        cycle=cycle.number,
-        start_s=round(fault.start - cycle.start, 6),
-        end_s=since(cycle.start, fault.ended),
-        took_hold=fault.held is not None,
-        ended_by=fault.ended_by,
-        restart_s=since(fault.start, fault.ended) if fault.ended_by == "supervisor" else None,
-        ready_s=since(fault.start, fault.ready),
-        hosts=fault.hosts,
-        failover_s=since(fault.start, fault.failed_over.t if fault.failed_over else None),
-        new_leader=fault.failed_over.host if fault.failed_over else None,
-    )
+    try:
+        return forecast(model, [fault for scenario in scenarios for fault in scenario.faults], said)
+    except (Unmeasured, NotConverged) as why:
+        said.add("doubt", "no-forecast", f"There is no forecast. {why}")
+        return None
+
+
+def campaign_summary(folder: Path) -> CampaignSummary:
+    history = History(folder)
+    if (method := history.header().method) != "run":
+        raise input_error(
+            f"It is a run of `{method}`, which injects no faults.", "Give that of a campaign.", file=folder
+        )
+    return analyse(history).summary

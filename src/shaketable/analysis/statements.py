@@ -41,6 +41,7 @@ class Statements:
             "seed": header.seed,
             "tag": header.tag,
             "version": header.version,
+            "label": header.label,
             "started_at": header.started_at,
             "elapsed_s": elapsed_s,
             "complete": complete,

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from shaketable.history.forecasts import Forecast
 from shaketable.system.quantities import Unit
 
 FORMAT = 1
@@ -96,6 +97,14 @@ class Injection(msgspec.Struct):
     hosts: list[str] = []
     failover_s: float | None = None
     new_leader: str | None = None
+    # From the injection: to the first failed call, to the system's own word, and to the end of the last outage.
+    detected_s: float | None = None
+    heartbeat_detected_s: float | None = None
+    heartbeat_recovered_s: float | None = None
+    recovered_s: float | None = None
+    automatic: bool | None = None
+    downtime_s: float | None = None
+    downtime_by_operation_s: dict[str, float | None] = {}
 
 
 class Durability(msgspec.Struct):
@@ -138,6 +147,7 @@ class Summary(msgspec.Struct):
     seed: int
     tag: str
     version: str
+    label: str | None
     started_at: str
     elapsed_s: float
     complete: bool
@@ -178,3 +188,4 @@ class HoldSummary(msgspec.Struct):
 class CampaignSummary(Summary):
     scenarios: list[ScenarioSummary]
     holds: list[HoldSummary] = []
+    forecast: Forecast | None = None

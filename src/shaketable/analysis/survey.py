@@ -3,12 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from shaketable.history import events
+from shaketable.history.forecasts import BaselineNamed, ModelNamed, Sample
 from shaketable.history.stress import StressStarted
 from shaketable.maths.histogram import Histogram
+from shaketable.system.availability import Model
 
 _NEVER = float("inf")
+
+
+class Caused(NamedTuple):
+    """An outage that a fault caused. It is noticed when its first call comes back."""
+
+    start: float
+    noticed: float
+    end: float | None
 
 
 @dataclass
@@ -23,8 +34,15 @@ class FaultSpan:
     ended: float | None = None
     ended_by: str | None = None
     ready: float | None = None
+    # Of each operation that met it. The second pass fills this in.
+    outages: dict[str, list[Caused]] = field(default_factory=dict)
     failed_over: events.FailedOver | None = None
     hosts: list[str] = field(default_factory=list)
+
+    @property
+    def undone_from(self) -> float:
+        """When Shaketable began to undo it."""
+        return min((self.held or self.start) + self.lasts_s, self.ended or _NEVER)
 
     @property
     def over(self) -> float:
@@ -42,6 +60,7 @@ class Cycle:
     closed: bool = False
     unhealthy: bool = False
     faults: list[FaultSpan] = field(default_factory=list)
+    heartbeats: list[events.Heartbeat] = field(default_factory=list)
     read_back: events.ReadBack | None = None
 
 
@@ -52,6 +71,8 @@ class Survey:
         self.ending: events.RunEnded | None = None
         self.elapsed_s = 0.0
         self.has_readings = False
+        self.model: Model | None = None
+        self.baseline: list[Sample] | None = None
         self._durations = {scenario.name: scenario.duration_s for scenario in header.scenarios}
         self._faults: dict[int, FaultSpan] = {}
         self._in_place: set[int] = set()
@@ -100,6 +121,12 @@ class Survey:
                 self._faults[event.id].failed_over = event
             case events.ReadBack() if cycle:
                 cycle.read_back = event
+            case events.Heartbeat() if cycle:
+                cycle.heartbeats.append(event)
+            case ModelNamed():
+                self.model = event.model
+            case BaselineNamed():
+                self.baseline = event.samples
             case StressStarted():
                 self.has_readings = True
             case events.RunEnded():

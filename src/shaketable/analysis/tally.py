@@ -5,7 +5,7 @@ from collections import Counter, defaultdict, deque
 
 from shaketable.analysis.outages import Gap, OutageFinder, assign_causes
 from shaketable.analysis.summary import ErrorCount, Impact, Latency, OperationSummary, Outage
-from shaketable.analysis.survey import Cycle, FaultSpan
+from shaketable.analysis.survey import Caused, Cycle, FaultSpan
 from shaketable.history.events import Call, PlannedLoad
 from shaketable.maths.histogram import Histogram
 
@@ -83,8 +83,8 @@ def _percentiles(histogram: Histogram) -> Latency:
 class CycleTally:
     """Adds one cycle to a tally. The history has calls in the order that they ended, so they are put back in order."""
 
-    def __init__(self, tally: Tally, cycle: Cycle) -> None:
-        self._tally, self._cycle = tally, cycle
+    def __init__(self, tally: Tally, cycle: Cycle, operation: str) -> None:
+        self._tally, self._cycle, self._operation = tally, cycle, operation
         self._usual_s = tally.usual_s or 0.0
         self._finder = OutageFinder(cycle.start, self._usual_s)
         self._waiting: list[tuple[int, int, Call]] = []
@@ -179,6 +179,7 @@ class CycleTally:
         impact.degraded_s = round(impact.degraded_s, 6)
         impact.open |= any(gap.end is None for gap in endured)
         if endured or self._seen[id(fault)]:
+            fault.outages[self._operation] = [Caused(gap.start, gap.noticed, gap.end) for gap in caused]
             recovery_s = max(((gap.end or end) - fault.start for gap in endured), default=0.0)
             impact.recovery_s = round(max(recovery_s, impact.recovery_s or 0.0), 6)
 

@@ -21,7 +21,7 @@ class TrialJudge:
             load.operation.name: Tally(PlannedLoad("", "", load.operation.probe.timeout_s, load.require), None)
             for load in loads
         }
-        self._cycles = {name: CycleTally(tally, cycle) for name, tally in self._tallies.items()}
+        self._cycles = {name: CycleTally(tally, cycle, name) for name, tally in self._tallies.items()}
         self.calls = self.ok = 0
         self.p99_s: float | None = None
 

@@ -38,6 +38,13 @@ class ScenarioJudge:
                 self._outages(name, found)
         if self._complete:
             self._blind_spots()
+            self._heartbeats()
+
+    def _heartbeats(self) -> None:
+        beats = [beat for cycle in self._cycles for beat in cycle.heartbeats]
+        alive = {beat.name for beat in beats if beat.alive}
+        for name, detail in {beat.name: beat.detail for beat in beats if beat.name not in alive}.items():
+            self._add("doubt", "no-heartbeat", f"The heartbeat '{name}' never said alive: {detail}")
 
     def _add(self, level: str, kind: str, message: str) -> None:
         self._said.add(level, kind, self._place + message)

@@ -1,13 +1,19 @@
 """`run`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from shaketable.analysis.campaign import campaign_summary
+from shaketable.analysis.regression import pooled, samples_of
 from shaketable.api.conducting import Task, summary_of
-from shaketable.api.options import PathLike
+from shaketable.api.options import PathLike, count
+from shaketable.api.series import cycles_left
+from shaketable.history.folder import History, run_folder, run_folders
+from shaketable.history.forecasts import Sample
 from shaketable.load.steered import with_steered_loads
 from shaketable.methods.campaign.cycle import run_campaign
 from shaketable.methods.campaign.plan import plan
@@ -18,7 +24,13 @@ from shaketable.system.stress import StressOptions
 
 
 def run(
-    file: PathLike, *, seed: int | None = None, out: PathLike | None = None, settings: Mapping[str, Any] | None = None
+    file: PathLike,
+    *,
+    cycles: int | None = None,
+    baseline: PathLike | Sequence[PathLike] = (),
+    seed: int | None = None,
+    out: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Run a fault campaign, and return its summary as in summary.json.
 
@@ -27,17 +39,44 @@ def run(
     """
     if not isinstance(file, str | os.PathLike):
         raise input_error(f"run() was given a {type(file).__name__}.", "Give it the path of a campaign.")
-    return summary_of(campaign_task(Path(file), settings or {}), seed, out)
+    runs = [Path(each) for each in ([baseline] if isinstance(baseline, str | os.PathLike) else baseline)]
+    return summary_of(campaign_task(Path(file), settings or {}, cycles=cycles, baseline=runs), seed, out)
 
 
-def campaign_task(file: Path, settings: Mapping[str, Any]) -> Task:
+def campaign_task(
+    file: Path,
+    settings: Mapping[str, Any],
+    *,
+    cycles: int | None = None,
+    baseline: Sequence[Path] = (),
+    resume: Path | None = None,
+    label: str | None = None,
+) -> Task:
     campaign = _with_holds(read_campaign(file, settings))
     if not campaign.scenarios:
         remedy = "Add `workload:`, as in `workload: {NAME: {rate: 10/s}}`."
         if file.suffix.lower() == ".py":
             remedy = f"Write a campaign with `system: {file.name}`, `workload:` and `duration:`, and run that."
         raise input_error("It has no workload, so there is nothing to measure.", remedy, file=file, line=1)
-    return Task("run", campaign, run_campaign, plan(campaign))
+    counts = {each.name: count("cycles", cycles, 10_000) or each.cycles for each in campaign.scenarios}
+    if resume:
+        counts = {name: left for name, left in cycles_left(History(run_folder(resume))).items() if name in counts}
+        if not counts:
+            raise input_error("It has no cycle of this campaign left to run.", "Leave out --resume.", file=resume)
+    scenarios = tuple(replace(each, cycles=counts[each.name]) for each in campaign.scenarios if each.name in counts)
+    campaign, samples = replace(campaign, scenarios=scenarios), baseline_of(baseline)
+    loaded = {(each.name, load.operation.name) for each in scenarios for load in each.loads}
+    if samples is not None and not loaded & {(each.scenario, each.operation) for each in samples}:
+        raise input_error(
+            "It measured no operation of these scenarios.", "Give a run of the same campaign.", file=baseline[0]
+        )
+    return Task("run", campaign, partial(run_campaign, baseline=samples), plan(campaign), label=label)
+
+
+def baseline_of(runs: Sequence[Path]) -> list[Sample] | None:
+    """Several runs are pooled, which shows the noise between runs too."""
+    samples = [sample for folder in run_folders(runs) for sample in samples_of(campaign_summary(folder).scenarios)]
+    return list(pooled(samples).values()) if runs else None
 
 
 def _with_holds(campaign: Campaign) -> Campaign:

@@ -10,7 +10,6 @@ from typing import Any
 from shaketable.analysis.summary import Statement
 from shaketable.api.options import PathLike
 from shaketable.history.events import PlannedScenario
-from shaketable.history.folder import HISTORY, History
 from shaketable.reports.files import build_report, write_reports
 from shaketable.reports.report import Report
 from shaketable.runner.conductor import conduct
@@ -30,6 +29,7 @@ class Task:
     work: Callable[[Runner], Awaitable[None]]
     plan: list[PlannedScenario] = field(default_factory=list)
     seed: int | None = None  # If its plan already depends on one.
+    label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ def carry_out(
 ) -> Result:
     campaign = task.campaign
     seed = choose_seed(campaign, seed) if task.seed is None else task.seed
-    finished = conduct(Job(task.method, campaign, seed, task.plan, task.work, listeners, owns_process), out, signals)
+    finished = conduct(
+        Job(task.method, campaign, seed, task.plan, task.work, listeners, owns_process, task.label), out, signals
+    )
     try:
         report = build_report(finished.history)
     except Exception as error:
@@ -90,20 +92,3 @@ def summary_of(task: Task, seed: int | None, out: PathLike | None) -> dict[str, 
     if signals.received:
         signal.raise_signal(signals.received)
     return result.report.summary.plain()
-
-
-def run_folder(path: Path) -> Path:
-    return path.parent if path.name == HISTORY else path
-
-
-def rebuild_reports(paths: Sequence[Path]) -> list[tuple[Report, Path]]:
-    folders = list(map(run_folder, paths))
-    reports = [build_report(History(folder)) for folder in folders]  # All first, so that bad input changes nothing.
-    for report, folder in zip(reports, folders, strict=True):
-        try:
-            write_reports(report, folder)
-        except OSError as error:
-            raise input_error(
-                f"Cannot write the reports: {error.strerror}.", "Copy the folder elsewhere.", file=folder
-            ) from None
-    return list(zip(reports, folders, strict=True))

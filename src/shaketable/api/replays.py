@@ -9,12 +9,12 @@ from msgspec import structs
 
 from shaketable.analysis.robustness import analyse_robustness
 from shaketable.analysis.walk import analyse_walk
-from shaketable.api.conducting import Task, run_folder, summary_of
+from shaketable.api.conducting import Task, summary_of
 from shaketable.api.options import Described, PathLike, count, source_of
 from shaketable.api.robustness import cases_task
 from shaketable.api.walks import steps_task
 from shaketable.history.events import Explained, Found, Source
-from shaketable.history.folder import History
+from shaketable.history.folder import History, run_folder
 from shaketable.maths.chance import tries_for
 from shaketable.methods.walk.replay import Steps
 from shaketable.system.errors import input_error

@@ -128,4 +128,8 @@ def _service(service: Service) -> str:
 def _route(machine: Machine) -> str:
     route = machine.route
     steps = [route.ssh and f"ssh {route.ssh}", "sudo" * route.sudo, " ".join(route.prefix)]
-    return ", then ".join(step for step in steps if step) + (" (production)" if machine.is_production else "")
+    return (
+        ", then ".join(step for step in steps if step)
+        + (" (production)" * machine.is_production)
+        + (f" (a clone of {machine.clone_of})" if machine.clone_of else "")
+    )

@@ -129,6 +129,50 @@ def _stress(stress: argparse.ArgumentParser) -> None:
     _common(stress, runs=True)
 
 
+def _baseline(command: argparse.ArgumentParser) -> None:
+    purpose = "fail if it does worse than RUN by more than the noise; may be repeated"
+    command.add_argument("--baseline", type=Path, action="append", default=[], metavar="RUN", help=purpose)
+
+
+def _rounds(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--cycles", type=int, metavar="N", help="of each scenario, in place of the campaign's")
+    _baseline(command)
+
+
+def _watch(watch: argparse.ArgumentParser) -> None:
+    watch.add_argument("file", type=Path, metavar="FILE", help="a campaign")
+    watch.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the folder of the series; it goes on there"
+    )
+    watch.add_argument("--every", metavar="TIME", help="from the start of one round to the next")
+    watch.add_argument("--cron", metavar="SCHEDULE", help="such as '0 3 * * *', in local time")
+    watch.add_argument("--on-change", metavar="COMMAND", help="run only when this sh prints a new version")
+    watch.add_argument("--rounds", type=int, metavar="N", help="stop when the series has this many (default: never)")
+    watch.add_argument("--listen", metavar="[ADDRESS:]PORT", help="serve Prometheus metrics (on 127.0.0.1 by default)")
+    _rounds(watch)
+    _settings(watch)
+
+
+def _availability(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", type=Path, metavar="MODEL", help="a model in YAML, or PRISM's .tra with its .lab")
+    command.add_argument(
+        "--from",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        dest="runs",
+        metavar="RUN",
+        help="what was measured",
+    )
+    command.add_argument(
+        "--label", action="append", default=[], metavar="NAME", help="of PRISM's up states (default: up)"
+    )
+    command.add_argument("--unit", metavar="TIME", help="that PRISM's rates are per (default: 1h)")
+    command.add_argument("--over", metavar="TIME", help="the interval to give the availability over (default: 30d)")
+    _common(command, runs=True)
+
+
 def _parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="shaketable",
@@ -158,7 +202,12 @@ def _parser() -> argparse.ArgumentParser:
 
     run = add("run", "running", "inject faults under load, and measure the downtime")
     run.add_argument("file", type=Path, metavar="FILE", help="a campaign")
+    _rounds(run)
+    run.add_argument("--resume", type=Path, metavar="RUN", help="run only the cycles that RUN did not finish")
+    run.add_argument("--label", metavar="TEXT", help="shown in the trend, such as the system's version")
     _common(run, runs=True)
+    _watch(add("watch", "watching", "run a campaign again and again, and keep the trend"))
+    _availability(add("availability", "forecasting", "solve an availability model, with measured times"))
 
     _walk(add("walk", "walking", "try operations in many orders against a model, and shrink what fails"))
 
@@ -196,8 +245,10 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("--file", metavar="FILE", help="where the system is described, if it has moved")
     _common(replay, runs=True)
 
-    report = add("report", "running", "rebuild a run's reports from its history, even a torn one")
-    report.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run folder")
+    report = add("report", "reporting", "rebuild reports from histories, even torn ones; several runs give a trend")
+    report.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run folder, or a folder of them")
+    report.add_argument("--out", type=Path, metavar="DIR", help="where the trend goes (default: beside the runs)")
+    _baseline(report)
     report.add_argument("--json", action="store_true", help="print the summary, alone, on stdout")
 
     heal = add("heal", "healing", "undo what dead runs left behind")
@@ -209,7 +260,8 @@ def _parser() -> argparse.ArgumentParser:
     lab.usage = "%(prog)s [--hosts N] [-- COMMAND]"
     lab.add_argument("--hosts", type=int, default=3, metavar="N", help="n1, n2 and so on (default: 3)")
 
-    add("schema", "starting", "print the schema of campaign files, for editors")
+    schema = add("schema", "starting", "print the schema of campaign files, for editors")
+    schema.add_argument("--xml", action="store_true", help="that of campaigns in XML")
     return top
 
 

@@ -1,25 +1,23 @@
-"""Running a method from the command line. `run` and `report`."""
+"""Running a method from the command line. `run`."""
 
-import json
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
 from shaketable.api.campaigns import campaign_task
-from shaketable.api.conducting import Result, Task, carry_out, rebuild_reports
+from shaketable.api.conducting import Result, Task, carry_out
 from shaketable.cli import ending
 from shaketable.cli.progress import Progress
-from shaketable.cli.terminal import results_only, say, show
+from shaketable.cli.terminal import results_only, say
 from shaketable.reports.files import render_json
 from shaketable.reports.report import REPORT
 from shaketable.runner.stopping import Signals
 
-_BY_VERDICT = {"pass": ending.PASS, "fail": ending.FINDINGS, "inconclusive": ending.INCONCLUSIVE}
-
 
 def run(options: Namespace) -> int:
-    return run_to_status(lambda: campaign_task(options.file, dict(options.settings)), options)
+    given = {key: getattr(options, key) for key in ("cycles", "baseline", "resume", "label")}
+    return run_to_status(lambda: campaign_task(options.file, dict(options.settings), **given), options)
 
 
 def run_to_status(make: Callable[[], Task], options: Namespace, *, with_progress: bool = True) -> int:
@@ -47,13 +45,4 @@ def perform(
             say(f"error: {message}")
     if result.not_healed or result.defect:
         return ending.NOT_HEALED if result.not_healed else ending.DEFECT, result
-    return 128 + signals.received if signals.received else _BY_VERDICT[result.report.summary.verdict], result
-
-
-def report(options: Namespace) -> None:
-    reports = rebuild_reports(options.runs)
-    for each, folder in reports:
-        (say if options.json else show)(f"{each.text()}\n\nReport: {folder / REPORT}")
-    if options.json:
-        summaries = [each.summary.plain() for each, _ in reports]
-        show(json.dumps(summaries if len(summaries) > 1 else summaries[0], indent=2))
+    return 128 + signals.received if signals.received else ending.BY_VERDICT[result.report.summary.verdict], result

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shaketable.cli.terminal import show
 from shaketable.readers.schema import json_schema
+from shaketable.readers.xml_schema import xml_schema
 from shaketable.system.errors import input_error
 
 
@@ -15,8 +16,8 @@ def _schema_text() -> str:
     return json.dumps(json_schema(), indent=2)
 
 
-def schema(_options: Namespace) -> None:
-    show(_schema_text())
+def schema(options: Namespace) -> None:
+    show(xml_schema() if options.xml else _schema_text())
 
 
 def init(options: Namespace) -> None:

@@ -27,6 +27,16 @@ def owned_processes(entry: Entry) -> list[processes.Process]:
     return list({*kept, *processes.tagged(entry.tag, sessions=(service.pid for service in services))})
 
 
+def end_strays(entry: Entry) -> None:
+    """What the run started, apart from its services."""
+
+    def strays() -> list[processes.Process]:
+        kept = processes.descendants(process.pid for process in entry.living("keeper"))
+        return list(set(processes.tagged(entry.tag)) - set(kept))
+
+    processes.end(strays, _GRACE_S)
+
+
 def leftovers(entry: Entry) -> list[str]:
     found = [lease.title for lease in entry.open_leases()]
     if owned := owned_processes(entry):

@@ -78,7 +78,10 @@ class Network(FaultKind):
 
     def _rules(self, table: str, target: Target) -> str:
         verdict = {"drop": "drop", "loss": f"numgen random mod 1000000 < {round(self.amount * 1e6)} drop"}
-        chains = {"control": _control(target), "fault": [verdict.get(self.effect, f"meta priority set 0x{_HANDLE}0001")]}
+        chains = {
+            "control": _control(target),
+            "fault": [verdict.get(self.effect, f"meta priority set 0x{_HANDLE}0001")],
+        }
         for way in (each for each in _HOOKS if self.direction in (each, "both")):
             spared = [] if self.port else [f"{way[0]}if lo accept"]
             matches = [

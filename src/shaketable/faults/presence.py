@@ -17,3 +17,7 @@ def presence(tag: str, workdir: str) -> Scripts:
         by_hand=f"end the services that the run started there, and remove {workdir}",
         is_presence=True,
     )
+
+
+def end_strays(tag: str) -> str:
+    return f"tag={tag}\n{library('presence')}\nend_strays"

@@ -2,8 +2,17 @@
 # Removes what a run has on a host: the services that it owns, what its commands left running, and its work folder.
 # It follows process.sh. The caller sets `tag` and `workdir`.
 
-ours() {
+tagged() {
     grep -lsa "SHAKETABLE_RUN=$tag\\b[^-]" /proc/[0-9]*/environ | cut -d/ -f3
+}
+
+# Between cycles: what its commands left, and not its services.
+end_strays() {
+    for pid in $(tagged); do grep -qsa SHAKETABLE_SERVICE= "/proc/$pid/environ" || kill -s KILL "$pid"; done
+}
+
+ours() {
+    tagged
     [ ! -e "$lease/pidfiles" ] || while IFS= read -r file; do (pidfile_roots "$file") 2>/dev/null; done <"$lease/pidfiles"
 }
 

@@ -44,6 +44,7 @@ class RunStarted(Event, tag="run-started"):
     started_at: str
     version: str
     scenarios: list[PlannedScenario]
+    label: str | None = None
 
 
 class RunEnded(Event, tag="run-ended"):
@@ -117,6 +118,14 @@ class ServiceReady(Event, tag="service-ready"):
 
     service: str
     fault: int | None = None
+
+
+class Heartbeat(Event, tag="heartbeat"):
+    """What the system says of one of its parts has changed. None is no answer."""
+
+    name: str
+    alive: bool | None
+    detail: str | None = None
 
 
 class StepTaken(Event, tag="step-taken"):
@@ -329,6 +338,7 @@ AnyEvent = (
     | FailedOver
     | FaultStuck
     | ServiceReady
+    | Heartbeat
     | StepTaken
     | ReadBack
     | Remark

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import IO
 import msgspec
 
 from shaketable.history.events import FORMAT, AnyEvent, Call, Event, Remark, RobustnessStarted, RunStarted, Step
+from shaketable.history.forecasts import ForecastEvent
 from shaketable.history.stress import Reading, StressEvent
 from shaketable.system.errors import input_error
 
@@ -21,7 +22,7 @@ HISTORY = "history.jsonl"
 _PRODUCTS = (HISTORY, "summary.json", "report.html", "junit.xml", "services")
 _LONGEST_LINE = 16 * 2**20
 _MOST_UNWRITTEN = 10_000
-_AnyEvent = AnyEvent | StressEvent
+_AnyEvent = AnyEvent | StressEvent | ForecastEvent
 _encode = msgspec.json.Encoder(enc_hook=repr).encode
 _decode = msgspec.json.Decoder(_AnyEvent).decode
 
@@ -44,6 +45,19 @@ def make_folder(out: Path | None, name: str) -> Path:
             file=out,
         ) from None
     return out
+
+
+def run_folder(path: Path) -> Path:
+    return path.parent if path.name == HISTORY else path
+
+
+def run_folders(paths: Iterable[Path]) -> list[Path]:
+    """A folder that holds runs stands for them all."""
+    folders = []
+    for folder in map(run_folder, paths):
+        inside = [] if (folder / HISTORY).exists() else sorted(folder.glob(f"*/{HISTORY}"))
+        folders += [each.parent for each in inside if each.stat().st_size] or [folder]
+    return folders
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -147,6 +147,7 @@ def _facts(output: str, greeting: str) -> Facts:
     control = re.search(r"-from (\S+) \d+ (\S+) (\d+)", greeting)
     return Facts(
         boot=boot,
+        identity=f"{boot} {network} {pids}",
         hostname=hostname,
         has_systemd=bool(systemd),
         state_folder=folder,

@@ -40,8 +40,18 @@ class Lane:
         self._timing = lane_random(runner.seed, *cycle, "arrivals", self._name)
         self._choices = lane_random(runner.seed, *cycle, "arguments", self._name)
         self._numbers = itertools.count()
-        self.in_flight = 0
+        self._under_way: dict[int, tuple[Attempt, asyncio.Task[None]]] = {}
+        self.slowest_s = 0.0  # Of its good calls.
         self.next_due = float("inf")
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._under_way)
+
+    def cut_off(self) -> None:
+        for attempt, task in self._under_way.values():
+            attempt.is_cut_off = True
+            task.cancel()
 
     async def run(self, start: float, duration_s: float) -> None:
         """Returns once the last call has ended."""
@@ -148,12 +158,12 @@ class Lane:
         if self.in_flight >= max(self._load.max_in_flight, self._dial.concurrency or 0):
             runner.operator.record(attempt, Answer("dropped", "too many calls were in flight (raise `max_in_flight`)"))
             return
-        self.in_flight += 1
-        calls.create_task(self._perform(attempt))
+        self._under_way[attempt.number] = (attempt, calls.create_task(self._perform(attempt)))
 
     async def _perform(self, attempt: Attempt) -> None:
         try:
-            await self._runner.operator.perform(attempt, self._pool)
+            if await self._runner.operator.perform(attempt, self._pool):
+                self.slowest_s = max(self.slowest_s, self._runner.recorder.now() - attempt.due)
         finally:
-            self.in_flight -= 1
+            del self._under_way[attempt.number]
             self._call_ended.set()

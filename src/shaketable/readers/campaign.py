@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shaketable.readers import schema
+from shaketable.readers.cleaning import read_cleaning
 from shaketable.readers.durability import read_durability, with_unique_parameter
 from shaketable.readers.faults import FaultReader
 from shaketable.readers.foreign import read_foreign
@@ -22,8 +23,11 @@ from shaketable.readers.services import read_service
 from shaketable.readers.steps import read_steps
 from shaketable.readers.stress import StressReader
 from shaketable.readers.validation import validate
+from shaketable.readers.xml_campaign import read_xml_campaign
 from shaketable.readers.yaml_document import Document, read_yaml, scalar
-from shaketable.system.campaign import Abort, Campaign
+from shaketable.system.actions import Wait
+from shaketable.system.availability import Model
+from shaketable.system.campaign import Abort, Campaign, Scenario
 from shaketable.system.errors import InputError, input_error, nearest
 from shaketable.system.operations import CHECK_TIMEOUT_S, Check
 from shaketable.system.system import Description
@@ -36,7 +40,7 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
     if path.suffix.lower() == ".py":
         system = read_system(path)
         return Campaign(system.name, system, settings=overrides)
-    document = read_yaml(path)
+    document = read_xml_campaign(path) if path.suffix.lower() == ".xml" else read_yaml(path)
     if not isinstance(document.data, dict):
         cause = "It is empty." if document.data is None else "It is not a campaign, which is made of keys and values."
         raise input_error(cause, "`shaketable init` writes one to start from.", file=path, line=1)
@@ -80,6 +84,11 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         robustness=read_robustness(document, top.robustness, system, base.robustness),
         stress=replace(stress, duration_s=stress.duration_s or (None if scenarios else top.duration)),
         hosts=hosts,
+        cleaning=read_cleaning(reader, top.clean, faults, services, hosts),
+        heartbeats={
+            name: Wait(reader.probe(each, ("heartbeats", name)), 0, each.every) for name, each in top.heartbeats.items()
+        },
+        model=_model(reader, top.model, scenarios) if top.model else None,
         deployment=read_steps(reader, top.deploy, ("deploy",), hosts),
         durability=durability,
         requirements={name: scenario_reader.requirement(name) for name in system.operations},
@@ -147,6 +156,19 @@ def _system(reader: ProbeReader, top: schema.CampaignSection, base: Campaign) ->
     for name, section in top.checks.items():
         system.checks[name] = Check(name, reader.probe(section, ("checks", name), timeout_s=CHECK_TIMEOUT_S))
     return system
+
+
+def _model(reader: ProbeReader, file: str, scenarios: tuple[Scenario, ...]) -> Model:
+    from shaketable.readers.models import read_model  # Late: it loads SciPy.
+
+    if not (path := reader.path(file, ("model",))).is_file():
+        raise reader.document.error(("model",), f"There is no file {path}.", "Paths are relative to the campaign.")
+    model, faults = read_model(path, {}), list({fault.name: None for each in scenarios for fault in each.faults})
+    for name, each in model.parameters.items():
+        if each.value is None and each.fault not in faults and (each.fault or len(faults) != 1):
+            cause = f"The model measures '{name}' from a `fault` that is not one of this campaign's."
+            raise reader.document.error(("model",), cause, nearest(each.fault or "", faults))
+    return model
 
 
 def _walk(reader: ProbeReader, section: schema.WalkSection, system: Description) -> WalkOptions:

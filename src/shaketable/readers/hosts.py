@@ -64,7 +64,11 @@ def read_host(reader: ProbeReader, name: str, section: HostSection) -> Machine:
         directory=str(reader.directory),
     )
     return Machine(
-        route, address, _power(reader, section.power, (*where, "power")) if section.power else None, section.production
+        route,
+        address,
+        _power(reader, section.power, (*where, "power")) if section.power else None,
+        section.production,
+        section.clone_of,
     )
 
 

@@ -12,6 +12,7 @@ _BY_SUFFIX: dict[str, Kind | None] = {
     ".py": None,
     ".yaml": None,
     ".yml": None,
+    ".xml": None,
     ".graphml": "graphwalker",
     ".pict": "pict",
 }

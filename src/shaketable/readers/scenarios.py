@@ -70,7 +70,9 @@ class ScenarioReader:
             self._fit_load(load, duration_s, (*where("workload"), load.operation.name))
         for index, fault in enumerate(faults):
             self._fit_fault(fault, duration_s, (*where("faults"), index))
-        return Scenario(name, tuple(loads), tuple(faults), duration_s, source("cycles").cycles)
+        return Scenario(
+            name, tuple(loads), tuple(faults), duration_s, source("cycles").cycles, bool(source("duration").duration)
+        )
 
     def _operation(self, name: str, where: Where) -> Operation:
         operations = self._system.operations

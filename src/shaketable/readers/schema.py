@@ -24,7 +24,7 @@ from shaketable.readers.fields import (
     Weight,
     word,
 )
-from shaketable.readers.schema_cycles import StepSection
+from shaketable.readers.schema_cycles import CleanSection, HeartbeatSection, Steps
 from shaketable.readers.schema_faults import FaultSection, HostSection, ServiceSection
 from shaketable.readers.schema_probes import ProbeSection, UntilSection
 from shaketable.readers.schema_robustness import ParameterSection, RobustnessSection
@@ -202,8 +202,14 @@ class CampaignSection(ScenarioSection):
     """Other machines. `lab` stands for those of the lab that the run is in."""
     networks: dict[Name, Texts] = {}
     """Names for subnets or interfaces, such as management, storage and virtual."""
-    deploy: Annotated[list[StepSection], BeforeValidator(_none_is_empty)] = []
+    deploy: Steps = []
     """Steps that set the system up, before its services start."""
+    clean: CleanSection = CleanSection()
+    """What puts it back after each cycle."""
+    heartbeats: dict[Name, HeartbeatSection] = {}
+    """Probes that succeed while the system itself says that a part is alive."""
+    model: Text | None = None
+    """An availability model, for a forecast from what is measured."""
     durability: DurabilitySection | None = None
     """Checks that no acknowledged write is lost."""
     services: dict[Name, ServiceSection] = {}

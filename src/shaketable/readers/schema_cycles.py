@@ -1,10 +1,11 @@
 """The keys of a campaign that say what happens round its cycles."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
-from shaketable.readers.fields import CommandLine, Duration, Name, Section, Text, Texts
+from shaketable.readers.fields import CommandLine, Duration, Name, Section, Text, Texts, listed
+from shaketable.readers.schema_probes import ProbeSection
 
 
 class StepSection(Section):
@@ -29,3 +30,20 @@ class StepSection(Section):
         self.only_with(self.run is None, "a script or a tool", "arguments")
         self.only_with(self.host is None, "a step without 'host'", "hosts")
         return self
+
+
+Steps = Annotated[list[StepSection], BeforeValidator(listed, json_schema_input_type=StepSection | list[StepSection])]
+
+
+class CleanSection(Section):
+    remove: Steps = []
+    """They remove what carries the run's {{tag}}."""
+    restart: Texts = []
+    """Services to stop and start again."""
+    restore: Steps = []
+    """They go back to a snapshot, while those services are stopped."""
+    reboot: Texts = []
+
+
+class HeartbeatSection(ProbeSection):
+    every: Duration = 1.0

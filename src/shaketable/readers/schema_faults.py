@@ -77,6 +77,8 @@ class HostSection(Section):
     address: Text | None = None
     """For {{address}}. By default the one that SSH reaches, or its first."""
     power: PowerSection | None = None
+    clone_of: Name | None = None
+    """The production host that it is a copy of. If the two turn out to be one machine, the run is refused."""
     production: Flag = False
     """It is never given a fault."""
 
@@ -89,6 +91,7 @@ class HostSection(Section):
         if not (self.ssh or self.exec):
             raise ValueError("Nothing says how to reach it. Give `ssh` or `exec`.")
         self.only_with(self.ssh is not None, "'ssh'", "port", "key", "jump", "known_hosts", "config", "password")
+        self.only_with(not self.production, "a host that is not in production", "clone_of")
         self.only_with(self.sudo, "'sudo: true'", "sudo_password")
         return self
 

@@ -1,15 +1,17 @@
 """Checks a document against the schema, and words what is wrong with its line and a remedy."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from shaketable.readers.fields import Section
 from shaketable.readers.schema import CampaignSection
 from shaketable.readers.yaml_document import Document
 from shaketable.system.errors import InputError
 
+_S = TypeVar("_S", bound=Section)
 _MOST_SHOWN = 10
 _SHAPES = {
     "dict_type": "keys and values, as in {name: value}",
@@ -22,8 +24,12 @@ _SHAPES = {
 
 
 def validate(document: Document, settings: Mapping[str, Any]) -> CampaignSection:
+    return validate_as(CampaignSection, document, settings)
+
+
+def validate_as(kind: type[_S], document: Document, settings: Mapping[str, Any]) -> _S:
     try:
-        return CampaignSection.model_validate(document.data, context={"settings": settings})
+        return kind.model_validate(document.data, context={"settings": settings})
     except ValidationError as invalid:
         problems = sorted((_problem(document, error) for error in invalid.errors()), key=lambda pair: pair[0])
     messages = list(dict.fromkeys(message for _, message in problems))

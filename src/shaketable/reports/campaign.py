@@ -1,21 +1,19 @@
 """The reports of a fault campaign."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from markupsafe import Markup
 
 from shaketable.analysis import requirements
 from shaketable.analysis.campaign import Analysis, analyse
-from shaketable.analysis.holds import summarise_holds
-from shaketable.analysis.readings import Readings
 from shaketable.analysis.summary import CampaignSummary, OperationSummary, ScenarioSummary
 from shaketable.history.folder import History
-from shaketable.reports import words
+from shaketable.reports import forecast, words
 from shaketable.reports.chart import render_chart
 from shaketable.reports.html import render_page
 from shaketable.reports.junit import Case, render_junit
+from shaketable.reports.metrics import METRICS, render_metrics
 from shaketable.reports.report import REPORT, Report
-from shaketable.reports.stress_chart import render_meters
 from shaketable.reports.text import table, verdict_lines
 from shaketable.system.printable import one_line
 
@@ -24,11 +22,26 @@ _COLUMNS = ("operation", "calls", "availability", "by request", "downtime", "rec
 
 def report(history: History) -> Report:
     analysis = analyse(history)
-    summary, readings = analysis.summary, Readings(history) if analysis.has_readings else None
-    summary.holds = summarise_holds(readings) if readings else []
+    summary, meters = analysis.summary, _meters(history, analysis.summary) if analysis.has_readings else lambda: None
     cases = [_case(each, name, found) for each in summary.scenarios for name, found in each.operations.items()]
-    files = {"junit.xml": lambda: render_junit(summary, cases), REPORT: lambda: _html(analysis, readings)}
+    files = {
+        "junit.xml": lambda: render_junit(summary, cases),
+        REPORT: lambda: _html(analysis, meters()),
+        METRICS: lambda: render_metrics(summary),
+    }
     return Report(summary, lambda: _text(summary), files)
+
+
+def _meters(history: History, summary: CampaignSummary) -> Callable[[], Markup | None]:
+    """Adds the holds to the summary, and returns the way to their chart."""
+    # Late: they load NumPy, and few campaigns hold anything.
+    from shaketable.analysis.holds import summarise_holds
+    from shaketable.analysis.readings import Readings
+    from shaketable.reports.stress_chart import render_meters
+
+    readings = Readings(history)
+    summary.holds = summarise_holds(readings)
+    return lambda: Markup(render_meters(readings)) if readings.count else None
 
 
 def _headline(summary: CampaignSummary) -> str:
@@ -42,6 +55,7 @@ def _text(summary: CampaignSummary) -> str:
             lines += ["", *([one_line(f"Scenario {scenario.name}")] if len(summary.scenarios) > 1 else [])]
             lines += table([_COLUMNS, *_rows(scenario)])
             lines += [f"  {one_line(sentence)}" for sentence in words.what_happened(scenario)]
+    lines += forecast.text_lines(summary.forecast) if summary.forecast else []
     return "\n".join(lines + verdict_lines(summary, _headline(summary)))
 
 
@@ -77,7 +91,7 @@ def _case(scenario: ScenarioSummary, name: str, found: OperationSummary) -> Case
     return case
 
 
-def _html(analysis: Analysis, readings: Readings | None) -> str:
+def _html(analysis: Analysis, meters: Markup | None) -> str:
     summary = analysis.summary
     charts = {
         scenario.name: Markup(render_chart(scenario, analysis.timelines[scenario.name]))
@@ -91,7 +105,8 @@ def _html(analysis: Analysis, readings: Readings | None) -> str:
         headline=_headline(summary),
         several=len(summary.scenarios) > 1,
         charts=charts,
-        meters=readings and readings.count and Markup(render_meters(readings)),
+        meters=meters,
         operations=list(dict.fromkeys(name for scenario in summary.scenarios for name in scenario.operations)),
         requirements=requirements,
+        **forecast.for_page(summary.forecast),
     )

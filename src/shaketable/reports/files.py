@@ -1,15 +1,22 @@
 """Writes the files of a run folder that derive from its history."""
 
 import json
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 from shaketable.analysis.summary import Summary
-from shaketable.history.folder import History, write_whole
+from shaketable.history.folder import History, run_folders, write_whole
 from shaketable.reports.report import Report
 from shaketable.system.errors import input_error
 
-_MODULES = {"run": "campaign", "walk": "walk", "robustness": "robustness", "stress": "stress"}
+_MODULES = {
+    "run": "campaign",
+    "walk": "walk",
+    "robustness": "robustness",
+    "stress": "stress",
+    "availability": "availability",
+}
 
 
 def render_json(summary: Summary) -> str:
@@ -28,3 +35,16 @@ def write_reports(report: Report, folder: Path) -> None:
     write_whole(folder / "summary.json", render_json(report.summary))
     for name, render in report.files.items():
         write_whole(folder / name, render())
+
+
+def rebuild_reports(paths: Sequence[Path]) -> list[tuple[Report, Path]]:
+    folders = run_folders(paths)
+    reports = [build_report(History(folder)) for folder in folders]  # All first, so that bad input changes nothing.
+    for report, folder in zip(reports, folders, strict=True):
+        try:
+            write_reports(report, folder)
+        except OSError as error:
+            raise input_error(
+                f"Cannot write the reports: {error.strerror}.", "Copy the folder elsewhere.", file=folder
+            ) from None
+    return list(zip(reports, folders, strict=True))

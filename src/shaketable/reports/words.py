@@ -78,6 +78,9 @@ def what_happened(scenario: ScenarioSummary) -> Iterator[str]:
             text += f", within {show_duration(max(restarts_s))}."
         if failovers_s := [fault.failover_s for fault in own if fault.failover_s is not None]:
             text += f" Another host led within {show_duration(max(failovers_s))}."
+        if noticed_s := [fault.heartbeat_detected_s for fault in own if fault.heartbeat_detected_s is not None]:
+            text += f" A heartbeat showed it {len(noticed_s)} of {plural(len(own), 'time')}"
+            text += f", within {show_duration(max(noticed_s))}."
         yield text
     if read := scenario.durability[-1:]:
         count = sum(each.totals["lost"] for each in scenario.durability)

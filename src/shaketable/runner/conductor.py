@@ -156,7 +156,7 @@ def _header(job: Job, entry: Entry, recorder: Recorder) -> RunStarted:
             load.action = recorder.message(load.action)
     started_at = datetime.now(UTC).isoformat(timespec="seconds")
     return RunStarted(
-        0.0, FORMAT, job.method, job.campaign.name, job.seed, entry.tag, started_at, __version__, job.plan
+        0.0, FORMAT, job.method, job.campaign.name, job.seed, entry.tag, started_at, __version__, job.plan, job.label
     )
 
 

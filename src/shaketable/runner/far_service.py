@@ -64,7 +64,8 @@ class FarService:
         start = self.service.start
         assert start
         done = await self._sh(
-            f"{script(start, self.target, 'exec setsid -f')} >/dev/null 2>&1", detached=not self.is_owned
+            f"export SHAKETABLE_SERVICE=1\n{script(start, self.target, 'exec setsid -f')} >/dev/null 2>&1",
+            detached=not self.is_owned,
         )
         return None if done.status == 0 else done.said or "no answer"
 

@@ -3,9 +3,10 @@
 import asyncio
 import shlex
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 from shaketable.faults import presence
 from shaketable.faults.lease import Lease
@@ -18,6 +19,7 @@ from shaketable.system.templates import Values
 from shaketable.system.units import parse_duration
 
 _RENEW_EVERY_S = 60.0
+_BOOT_LIMIT_S = 300.0
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,17 @@ class Fleet:
                     "hostname": facts.hostname.partition(".")[0],
                 }
                 self._values[name] = {**self.common, **own, "workdir": workdir}
-        return [problem for problem in problems if problem]
+        return [*filter(None, problems), *self._production_in_disguise()]
+
+    def _production_in_disguise(self) -> Iterator[str]:
+        """A clone keeps its names and addresses, so it is easy to reach the original in its place."""
+        seen = {name: facts.identity for name in self.machines if (facts := self.facts(name))}
+        spared = {each.clone_of for each in self.machines.values()} | {
+            k for k, x in self.machines.items() if x.is_production
+        }
+        for name, other in product(seen.keys() - spared, seen.keys() & spared):
+            if seen[name] == seen[other]:
+                yield f"'{name}' is the very machine '{other}', which must get no fault. Check how it is reached."
 
     async def move_in(self, entry: Entry) -> str | None:
         """Make the run's work folder on each host. Returns what went wrong."""
@@ -103,7 +115,7 @@ class Fleet:
     async def wait_until_back(self, name: str) -> str | None:
         """After a power cut, which also ended the timer of our presence."""
         power = self.machines[name].power
-        ends = asyncio.get_running_loop().time() + (power.within_s if power else 0)
+        ends = asyncio.get_running_loop().time() + (power.within_s if power else _BOOT_LIMIT_S)
         while not await self.remotes[name].answers(2):
             if asyncio.get_running_loop().time() > ends:
                 return f"The host '{name}' did not come back."
@@ -111,6 +123,13 @@ class Fleet:
         with suppress(OSError):
             await self.remotes[name].run(["mkdir", "-p", "-m", "711", self._values[name]["workdir"]], timeout_s=10)
         return await self._presences[name].arm()
+
+    async def end_strays(self) -> None:
+        scripts = {name: presence.end_strays(host_tag(self._tag, name)) for name in self.remotes}
+        ending = (
+            self.remotes[name].run(["sh", "-c", each], timeout_s=10, detached=True) for name, each in scripts.items()
+        )
+        await asyncio.gather(*ending, return_exceptions=True)
 
     def leave(self) -> None:
         if self._renewing:

@@ -7,7 +7,7 @@ import asyncio
 import itertools
 import shutil
 from collections import defaultdict
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -38,6 +38,8 @@ _QUICK_FAILURE_S = 2.0
 _POWER_OFF_LIMIT_S = 60.0
 _SILENCE_S = 1.0
 
+Meanwhile = Callable[[], Awaitable[None]]
+
 
 @dataclass
 class _Injection:
@@ -48,6 +50,7 @@ class _Injection:
     hosts: list[str] = field(default_factory=list)
     leases: list[Lease] = field(default_factory=list)
     can_end_itself: bool = False
+    meanwhile: Meanwhile | None = None
 
 
 class FaultHolder:
@@ -58,19 +61,24 @@ class FaultHolder:
         self._caller, self._recorder, self._stop = caller, recorder, stop
         self._numbers = itertools.count(1)
         self._turns: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.held = 0
+        self.held, self.last_miss = 0, ""
         self.injecting = 0
         self.in_place = 0  # From the injection until its service is back.
         self.stuck: set[str] = set()
 
-    async def hold(self, plan: FaultPlan, *, due: float, latest: float, random: Random) -> bool:
-        """Inject at `due` or when the victim is free, and undo by `latest`. False if its turn never came."""
+    async def hold(
+        self, plan: FaultPlan, *, due: float, latest: float, random: Random, meanwhile: Meanwhile | None
+    ) -> bool:
+        """Inject at `due` or when the victim is free, and undo by `latest`. False if its turn never came.
+
+        With `meanwhile`, it is undone as soon as that is done.
+        """
         async with AsyncExitStack() as turns:
             for host in sorted(plan.hosts) or [LOCAL]:
                 await turns.enter_async_context(self._turns[plan.victim, host])
             if self._stop.requested or self._recorder.now() >= latest:
                 return False
-            fault = _Injection(plan, next(self._numbers), due, latest)
+            fault = _Injection(plan, next(self._numbers), due, latest, meanwhile=meanwhile)
             self.in_place += 1
             try:
                 await self._under_lease(fault, await self._write_leases(fault, random))
@@ -139,6 +147,7 @@ class FaultHolder:
         if problem is None and plan.kind.cuts_host:
             problem = await _first_problem(map(self._goes_down, fault.hosts))
         if problem:
+            self.last_miss = problem
             recorder.record(FaultMissed(recorder.now(), fault.number, recorder.message(problem)))
             return False
         self.held += 1
@@ -162,6 +171,9 @@ class FaultHolder:
 
     async def _last(self, fault: _Injection) -> bool:
         """Wait out the fault. True if the system ended it first."""
+        if fault.meanwhile:
+            await fault.meanwhile()
+            return False
         plan, now, ends = fault.plan, self._recorder.now, fault.latest
         poll_s = 0.02 if plan.kind.supervised else 0.25 if fault.can_end_itself else plan.lasts_s
         while await self._stop.sleep(min(poll_s, ends - now())):

@@ -31,6 +31,7 @@ class Attempt:
     request: Request | None = None
     # What to record in place of arguments that are too large.
     shown: Mapping[str, Any] | None = None
+    is_cut_off: bool = False  # Its cycle would wait no longer.
     lag_s: float = 0.0
     sent: float | None = None
     accepted: float | None = None
@@ -42,21 +43,26 @@ class Operator:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._spare_files = max(limit - _FILES_KEPT_FOR_HEALING, limit // 4)
 
-    async def perform(self, attempt: Attempt, pool: SessionPool | None) -> None:
+    async def perform(self, attempt: Attempt, pool: SessionPool | None) -> bool:
+        """True if it was ok."""
         attempt.lag_s = round(self._recorder.now() - attempt.due, 6)
         files = 4 if isinstance(attempt.operation.probe.action, Command) else 1
         if files > self._spare_files:
             self.record(attempt, Answer("dropped", "the tester is out of open files (raise `ulimit -n`)"))
-            return
+            return False
         self._spare_files -= files
         try:
             answer = await (self._in_session(attempt, pool) if pool else self._call(attempt, None))
         except asyncio.CancelledError:
-            self.record(attempt, Answer("abandoned"))
+            self.record(
+                attempt,
+                Answer("unknown", "no answer by the end of the cycle") if attempt.is_cut_off else Answer("abandoned"),
+            )
             raise
         finally:
             self._spare_files += files
         self.record(attempt, answer)
+        return answer.ok
 
     def record(self, attempt: Attempt, answer: Answer) -> None:
         recorder = self._recorder

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from shaketable.faults.healing import Healed, end_processes, leave_hosts, undo_all
+from shaketable.faults.healing import Healed, end_processes, end_strays, leave_hosts, undo_all
 from shaketable.faults.ledger import Entry
 from shaketable.history.events import FaultStuck, PlannedScenario
 from shaketable.history.folder import HistoryWriter
 from shaketable.history.secrets import Redactor, secret_values
 from shaketable.runner.caller import Caller
 from shaketable.runner.fleet import Fleet
-from shaketable.runner.holding import FaultHolder
+from shaketable.runner.holding import FaultHolder, Meanwhile
 from shaketable.runner.operations import Operator
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.readiness import lacks
@@ -41,6 +41,7 @@ class Job:
     listeners: Sequence[Listener] = ()
     # The process exists for this run alone, so whatever the user's Python starts belongs to the run.
     owns_process: bool = False
+    label: str | None = None
 
 
 class Runner:
@@ -82,6 +83,10 @@ class Runner:
     async def take_steps(self, steps: Sequence[Step]) -> str | None:
         return await take_steps(steps, self.fleet, self.recorder, self._folder / "services" / "steps.log")
 
+    async def end_strays(self) -> None:
+        """End what operations and checks have left running, on every host."""
+        await asyncio.gather(asyncio.to_thread(end_strays, self._entry), self.fleet.end_strays())
+
     def pool(self, phases: Sequence[str], size: int, *, as_one_user: bool = False) -> SessionPool:
         env = replace(self._env, user=new_user(self._env.tag)) if as_one_user else self._env
         return SessionPool(self.campaign.system, env, phases, size)
@@ -91,9 +96,11 @@ class Runner:
         await (pool.close(_HURRIED_CLEAN_UP_S) if self.stop.requested else pool.close())
         return pool.clean_up_error
 
-    async def hold(self, plan: FaultPlan, *, due: float, latest: float, random: Random) -> bool:
+    async def hold(
+        self, plan: FaultPlan, *, due: float, latest: float, random: Random, meanwhile: Meanwhile | None = None
+    ) -> bool:
         """Hold a fault. Cancelling the caller does not cut off the undo."""
-        task = asyncio.create_task(self.faults.hold(plan, due=due, latest=latest, random=random))
+        task = asyncio.create_task(self.faults.hold(plan, due=due, latest=latest, random=random, meanwhile=meanwhile))
         self._holding.add(task)
         task.add_done_callback(self._holding.discard)
         return await asyncio.shield(task)

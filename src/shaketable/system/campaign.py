@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 import msgspec
 
 from shaketable.system.actions import Command, Probe, Wait
+from shaketable.system.availability import Model
 from shaketable.system.deployment import Step
 from shaketable.system.faults import FaultKind
 from shaketable.system.hosts import Machine
@@ -130,6 +131,14 @@ class FaultPlan:
 
 
 @dataclass(frozen=True)
+class Cleaning:
+    remove: tuple[Step, ...] = ()
+    restore: tuple[Step, ...] = ()
+    restart: tuple[FaultPlan, ...] = ()
+    reboot: tuple[FaultPlan, ...] = ()
+
+
+@dataclass(frozen=True)
 class Durability:
     operation: str
     parameter: str
@@ -155,6 +164,7 @@ class Scenario:
     faults: tuple[FaultPlan, ...]
     duration_s: float
     cycles: int
+    is_timed: bool = True  # Its duration was given, and is not just the end of its timelines.
 
 
 @dataclass(frozen=True)
@@ -176,5 +186,8 @@ class Campaign:
     hosts: Mapping[str, Machine] = field(default_factory=dict)
     durability: Durability | None = None
     deployment: tuple[Step, ...] = ()
+    cleaning: Cleaning = field(default_factory=Cleaning)
+    heartbeats: Mapping[str, Wait] = field(default_factory=dict)
+    model: Model | None = None
     # Of each operation, for a load that no scenario describes.
     requirements: Mapping[str, Requirement] = field(default_factory=dict)

@@ -66,6 +66,7 @@ class Machine:
     address: str | None = None
     power: Power | None = None
     is_production: bool = False
+    clone_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Facts:
     """What a host says of itself when it is reached."""
 
     boot: str
+    identity: str  # The same for two ways to one machine, or one container.
     hostname: str
     has_systemd: bool
     state_folder: str

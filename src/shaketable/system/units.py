@@ -84,7 +84,9 @@ def show_duration(seconds: float) -> str:
         return f"{seconds:.3g} s"
     if seconds < 600:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.3g} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    if seconds < 4 * 86400:
+        return f"{seconds / 60:.3g} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    return f"{seconds / 86400:.3g} d" if seconds < 731 * 86400 else f"{seconds / 86400 / 365.25:.3g} years"
 
 
 def show_share(fraction: float) -> str:

@@ -1,28 +1,40 @@
 """One cycle of a scenario: confirm health, load the system, inject, heal, and confirm health again."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from shaketable.history.events import CycleEnded, CycleStarted
+from shaketable.history.forecasts import BaselineNamed, ModelNamed, Sample
 from shaketable.load.aborts import AbortWatch
 from shaketable.load.durability import WriteLog, write_log
-from shaketable.load.feedback import Feedback
+from shaketable.load.lanes import Lane
 from shaketable.load.workload import Workload, send
+from shaketable.methods.campaign.cleaner import clean
 from shaketable.methods.campaign.health import HealthGate
+from shaketable.methods.campaign.heartbeats import listen
 from shaketable.planning.arrivals import fault_times, lane_random
 from shaketable.runner.recorder import Listener
 from shaketable.runner.runner import Runner
 from shaketable.system.campaign import FaultPlan, Rate, Scenario
 
+if TYPE_CHECKING:
+    from shaketable.load.feedback import Feedback
+
 # Time to look at the system's health and arm the lease, so that the injection itself is punctual.
 _PREPARATION_S = 0.2
 _SETTLING_LIMIT_S = 120.0
 _READ_EVERY_S = 0.5
+_LAST_CALLS_S = 10.5
 
 
-async def run_campaign(runner: Runner) -> None:
+async def run_campaign(runner: Runner, baseline: list[Sample] | None = None) -> None:
+    if baseline is not None:
+        runner.recorder.record(BaselineNamed(runner.recorder.now(), baseline))
+    if runner.campaign.model:
+        runner.recorder.record(ModelNamed(runner.recorder.now(), runner.campaign.model))
     runner.caller.prepare_http()
     options, writes = runner.campaign.stress, write_log(runner)
-    feedback = Feedback(runner, options.inputs, by_case=False) if options.holds else None
+    feedback = _feedback(runner) if options.holds else None
     try:
         problem = await runner.stop.unless(runner.start())
         if problem := problem or (await runner.stop.unless(feedback.begin()) if feedback else None):
@@ -37,6 +49,12 @@ async def run_campaign(runner: Runner) -> None:
             await feedback.close()
 
 
+def _feedback(runner: Runner) -> "Feedback":
+    from shaketable.load.feedback import Feedback  # Late: it loads NumPy.
+
+    return Feedback(runner, runner.campaign.stress.inputs, by_case=False)
+
+
 def _unhealthy(runner: Runner, problem: str) -> None:
     if not runner.stop.requested:
         runner.stop.request()
@@ -45,7 +63,7 @@ def _unhealthy(runner: Runner, problem: str) -> None:
 
 class _Cycle:
     def __init__(
-        self, runner: Runner, scenario: Scenario, number: int, feedback: Feedback | None, writes: WriteLog | None
+        self, runner: Runner, scenario: Scenario, number: int, feedback: "Feedback | None", writes: WriteLog | None
     ) -> None:
         self._runner, self._scenario, self._number, self._feedback = runner, scenario, number, feedback
         operations = [load.operation for load in scenario.loads]
@@ -70,6 +88,7 @@ class _Cycle:
                 await self._measure()
         finally:
             await self._workload.close()
+        await clean(runner)
 
     async def _settle(self) -> str | None:
         """Bring the holds to their setpoints, before the cycle's clock starts."""
@@ -105,6 +124,8 @@ class _Cycle:
             polls = [group.create_task(watch.poll()) for watch in watches]
             if self._feedback:
                 polls.append(group.create_task(self._feedback.tick(runner.campaign.stress.every_s or _READ_EVERY_S)))
+            polls += [group.create_task(listen(runner, *each)) for each in runner.campaign.heartbeats.items()]
+            polls += [group.create_task(self._cut_off_if_hung(lane)) for lane in self._lanes if self._scenario.is_timed]
             faults = [group.create_task(self._inject(plan, start, end)) for plan in self._scenario.faults]
             await runner.stop.unless(send(self._lanes, start, self._scenario.duration_s))
             loaded_until = min(recorder.now(), end)
@@ -116,6 +137,12 @@ class _Cycle:
         await runner.stop.unless(self._confirm_health())
         runner.services.on_exit = lambda name, how: None
         recorder.record(CycleEnded(recorder.now(), loaded_until, complete))
+
+    async def _cut_off_if_hung(self, lane: Lane) -> None:
+        """The last calls get time to finish as others have, and not all of a long timeout."""
+        await asyncio.sleep(self._scenario.duration_s)
+        await asyncio.sleep(max(_LAST_CALLS_S, 3 * lane.slowest_s))
+        lane.cut_off()
 
     async def _inject(self, plan: FaultPlan, start: float, end: float) -> None:
         runner = self._runner

@@ -1,0 +1,89 @@
+"""A series of runs in one folder. The run folders are all of its state, so a restart loses nothing."""
+
+import fcntl
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from shaketable.history.events import CycleEnded, CycleStarted, RunEnded, RunStarted
+from shaketable.history.folder import History
+from shaketable.system.errors import InputError, input_error
+
+
+@dataclass(frozen=True)
+class Round:
+    """One that was cut off goes on in further parts."""
+
+    folder: Path
+    number: int
+    part: int
+    header: RunStarted
+    was_cut_off: bool
+
+    @property
+    def started_at(self) -> datetime:
+        return datetime.fromisoformat(self.header.started_at)
+
+
+def cycles_left(history: History) -> dict[str, int]:
+    """Of each scenario that the run did not finish."""
+    left, current = Counter({each.name: each.cycles for each in history.header().scenarios}), ""
+    for event in history:
+        if isinstance(event, CycleStarted):
+            current = event.scenario
+        elif isinstance(event, CycleEnded) and event.complete:
+            left[current] -= 1
+    return dict(+left)
+
+
+class Series:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @contextmanager
+    def locked(self) -> Iterator[int]:
+        """Yields the lock, which a run inherits, so that a controller cannot start beside the run of a dead one."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = (self.folder / ".lock").open("a")
+        except OSError as error:
+            raise input_error(
+                f"Cannot write to it: {error.strerror}.", "Give --out another folder.", file=self.folder
+            ) from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise input_error(
+                    "Another controller, or its run, is using it.", "Stop that first.", file=self.folder
+                ) from None
+            yield lock.fileno()
+
+    def _places(self) -> list[tuple[int, int, Path]]:
+        found = ((re.fullmatch(r"(\d{6,})(?:\.(\d+))?", path.name), path) for path in self.folder.iterdir())
+        return sorted((int(name[1]), int(name[2] or 1), path) for name, path in found if name)
+
+    @property
+    def folders(self) -> list[Path]:
+        return [path for _, _, path in self._places()]
+
+    def last(self) -> Round | None:
+        for number, part, folder in reversed(self._places()):
+            history = History(folder)
+            try:
+                header = history.header()
+            except InputError:
+                continue  # It was killed before it began.
+            ending = next((each for each in history if isinstance(each, RunEnded)), None)
+            return Round(
+                folder, number, part, header, (ending is None or bool(ending.signal)) and bool(cycles_left(history))
+            )
+        return None
+
+    def folder_for(self, number: int) -> Path:
+        part = 1 + max((part for own, part, _ in self._places() if own == number), default=0)
+        return self.folder / f"{number:06d}{f'.{part}' if part > 1 else ''}"

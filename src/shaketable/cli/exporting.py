@@ -1,0 +1,99 @@
+"""Keeps a series' trend and its Prometheus metrics up to date, as files and on a port."""
+
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from socketserver import TCPServer
+from typing import Self
+
+from shaketable.analysis.summary import CampaignSummary, Summary
+from shaketable.api.series import Series
+from shaketable.cli import ending
+from shaketable.cli.terminal import say
+from shaketable.history.folder import History, write_whole
+from shaketable.reports.files import build_report, write_reports
+from shaketable.reports.metrics import METRICS, render_metrics
+from shaketable.reports.report import REPORT
+from shaketable.reports.trend import TREND, Trend
+from shaketable.system.errors import InputError, input_error
+
+_MOST_KEPT = 200
+
+
+class Exporter:
+    def __init__(self, series: Series, listen: str | None) -> None:
+        self._series, self._metrics = series, ""
+        self._summaries: dict[Path, Summary] = {}
+        self._server = self._serve(listen) if listen else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+
+    @property
+    def was_not_cleaned(self) -> bool:
+        return any(doubt.kind == "not-cleaned" for each in list(self._summaries.values())[-1:] for doubt in each.doubts)
+
+    @property
+    def status(self) -> int:
+        """The worst of the series. A part that was cut off is in no doubt once the rest has been run."""
+        runs = list(self._summaries.values())
+        doubts = {doubt.kind for each in runs for doubt in each.doubts} - {"interrupted", "torn-history"}
+        return (
+            ending.FINDINGS if any(each.findings for each in runs) else ending.INCONCLUSIVE if doubts else ending.PASS
+        )
+
+    def update(self) -> None:
+        summaries = {
+            folder: self._summaries.get(folder) or _summary(folder) for folder in self._series.folders[-_MOST_KEPT:]
+        }
+        self._summaries = {folder: each for folder, each in summaries.items() if each}
+        if not (runs := list(self._summaries.values())):
+            return
+        self._metrics = render_metrics(runs[-1]) if isinstance(runs[-1], CampaignSummary) else ""
+        try:
+            write_whole(self._series.folder / METRICS, self._metrics)
+            write_whole(self._series.folder / TREND, Trend(runs).html())
+        except OSError as error:
+            say(f"warning: The trend could not be written: {error.strerror}.")
+
+    def _serve(self, listen: str) -> ThreadingHTTPServer:
+        exporter = self
+
+        class Handler(BaseHTTPRequestHandler):
+            timeout = 10
+
+            def do_GET(self) -> None:
+                self.send_response(200)
+                self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+                self.end_headers()
+                self.wfile.write(exporter._metrics.encode())
+
+            def log_message(self, format: str, *arguments: object) -> None:
+                pass
+
+        class Server(ThreadingHTTPServer):
+            server_bind = TCPServer.server_bind  # Its own would look up the host's name.
+
+        host, _, port = listen.rpartition(":")
+        try:
+            server = Server((host or "127.0.0.1", int(port)), Handler)
+        except (OSError, ValueError, OverflowError) as error:
+            raise input_error(f"Cannot listen on {listen}: {error}.", "Give a free port, or ADDRESS:PORT.") from None
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        return server
+
+
+def _summary(folder: Path) -> Summary | None:
+    with suppress(InputError):
+        report = build_report(History(folder))
+        with suppress(OSError):
+            if not (folder / REPORT).exists():  # It was killed.
+                write_reports(report, folder)
+        return report.summary
+    return None

@@ -1,0 +1,28 @@
+"""`availability`."""
+
+from argparse import Namespace
+
+from shaketable.api.availability import solve
+from shaketable.api.options import parsed
+from shaketable.cli import ending
+from shaketable.cli.terminal import say, show
+from shaketable.reports.files import rebuild_reports, render_json
+from shaketable.reports.report import REPORT
+from shaketable.system.units import parse_duration
+
+
+def availability(options: Namespace) -> int:
+    folder = solve(
+        options.model,
+        runs=options.runs,
+        labels=options.label,
+        interval_s=parsed("--over", parse_duration, options.over),
+        unit_s=parsed("--unit", parse_duration, options.unit),
+        settings=dict(options.settings),
+        out=options.out,
+    )
+    ((report, _),) = rebuild_reports([folder])
+    (say if options.json else show)(f"{report.text()}\n\nReport: {folder / REPORT}")
+    if options.json:
+        show(render_json(report.summary).rstrip())
+    return ending.BY_VERDICT[report.summary.verdict]

@@ -1,0 +1,52 @@
+"""`report`."""
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from shaketable.analysis.campaign import campaign_summary
+from shaketable.analysis.regression import compare
+from shaketable.analysis.statements import Statements
+from shaketable.api.campaigns import baseline_of
+from shaketable.cli import ending
+from shaketable.cli.terminal import say, show
+from shaketable.history.folder import run_folders, write_whole
+from shaketable.reports.files import rebuild_reports
+from shaketable.reports.report import REPORT, Report
+from shaketable.reports.trend import TREND, Trend
+from shaketable.system.errors import input_error
+from shaketable.system.printable import one_line
+
+
+def report(options: Namespace) -> int:
+    tell, said = say if options.json else show, Statements()
+    if (baseline := baseline_of(options.baseline)) is not None:
+        newest = max(map(campaign_summary, run_folders(options.runs)), key=lambda each: each.started_at)
+        compare(baseline, newest.scenarios, said)
+    reports = rebuild_reports(options.runs)
+    for each, folder in reports if len(reports) <= len(options.runs) else ():
+        tell(f"{each.text()}\n\nReport: {folder / REPORT}")
+    if len(reports) > 1:
+        _trend(reports, options.out, tell)
+    if options.baseline:
+        lines = [f"  {level}: {one_line(x.message)}" for level, own in said.by_level.items() for x in own]
+        tell("\n".join([f"\nAgainst the baseline: {said.verdict.upper()}", *lines]))
+    if options.json:
+        summaries = [each.summary.plain() for each, _ in reports]
+        show(json.dumps(summaries if len(summaries) > 1 else summaries[0], indent=2))
+    return ending.BY_VERDICT[said.verdict]
+
+
+def _trend(reports: Sequence[tuple[Report, Path]], out: Path | None, tell: Callable[[str], None]) -> None:
+    trend, parents = Trend([each.summary for each, _ in reports]), {folder.absolute().parent for _, folder in reports}
+    folder = out or (Path(os.path.relpath(parents.pop())) if len(parents) == 1 else Path())
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(folder / TREND, trend.html())
+    except OSError as error:
+        raise input_error(
+            f"Cannot write the trend: {error.strerror}.", "Give --out another folder.", file=folder
+        ) from None
+    tell(f"\n{trend.text()}\n\nTrend: {folder / TREND}")

@@ -1,0 +1,133 @@
+"""`watch`: the controller. Each round is `shaketable run` in a process of its own, which reads the campaign anew."""
+
+import ctypes
+import signal
+import subprocess
+import sys
+import threading
+import time
+from argparse import Namespace
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from cronsim import CronSim, CronSimError
+
+from shaketable.api.campaigns import baseline_of, campaign_task
+from shaketable.api.options import count, parsed
+from shaketable.api.series import Series
+from shaketable.cli import ending
+from shaketable.cli.exporting import Exporter
+from shaketable.cli.healing import heal
+from shaketable.cli.terminal import say
+from shaketable.faults.ledger import entries
+from shaketable.runner.stopping import Signals
+from shaketable.system.errors import input_error
+from shaketable.system.printable import one_line
+from shaketable.system.units import parse_duration
+
+_POLL_S = 60.0
+_ASKING_LIMIT_S = 60
+_PR_SET_PDEATHSIG = 1
+
+
+def watch(options: Namespace) -> int:
+    every_s, rounds = parsed("--every", parse_duration, options.every), count("--rounds", options.rounds)
+    if (every_s and options.cron) or not (every_s or options.cron or options.on_change or rounds):
+        raise input_error("It is not clear when to run.", "Give --every or --cron, --on-change, or --rounds.")
+    try:
+        if options.cron:
+            next(CronSim(options.cron, datetime.now()))
+    except (CronSimError, StopIteration) as error:
+        raise input_error(f"'{options.cron}' is no cron schedule: {error}.", "Write one such as '0 3 * * *'.") from None
+    campaign_task(options.file, dict(options.settings), cycles=options.cycles)
+    baseline_of(options.baseline)
+    series = Series(options.out)
+    with Exporter(series, options.listen) as exporter, series.locked() as lock, Signals() as signals:
+        status = _Controller(options, series, exporter, signals, lock, every_s).go(rounds)
+    return 128 + signals.received if signals.received and status not in (ending.NOT_HEALED, ending.DEFECT) else status
+
+
+class _Controller:
+    def __init__(
+        self, options: Namespace, series: Series, exporter: Exporter, signals: Signals, lock: int, every_s: float | None
+    ) -> None:
+        self._options, self._series, self._exporter, self._lock = options, series, exporter, lock
+        self._every_s = every_s or (_POLL_S if options.on_change else 0)
+        self._stopping = threading.Event()
+        self._run: subprocess.Popen[bytes] | None = None
+        signals.on_signal = self._stop
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        if self._run:
+            self._run.terminate()
+
+    def go(self, rounds: int | None) -> int:
+        last = self._series.last()
+        if last and any(entry.tag == last.header.tag for entry in entries()):
+            heal(Namespace(run=last.header.tag, dry_run=False, forget=False))
+        self._exporter.update()
+        tried_at = last.started_at if last else None
+        while not self._stopping.is_set():
+            number = 1 if last is None else last.number + (not last.was_cut_off)
+            if rounds and number > rounds:
+                break
+            if last and last.was_cut_off:
+                label, more = last.header.label, ["--resume", str(last.folder)]
+            else:
+                if not self._wait(tried_at):
+                    break
+                tried_at, label, more = datetime.now(UTC), self._version(), []
+                if self._options.on_change and label in (None, last.header.label if last else None):
+                    continue
+            status, before, last = self._round(number, label, more), last, self._series.last()
+            self._exporter.update()
+            if status in (ending.NOT_HEALED, ending.DEFECT) or self._exporter.was_not_cleaned:
+                say("The system may not be as it was, so there will be no more rounds.")
+                return status
+            # A host may be out of reach for a while. With no schedule to wait for, trying again would only spin.
+            if last == before and (more or rounds or last is None) and not self._stopping.is_set():
+                return status
+        return self._exporter.status
+
+    def _wait(self, tried_at: datetime | None) -> bool:
+        due = now = datetime.now().astimezone()
+        if self._options.cron:
+            due = next(CronSim(self._options.cron, datetime.now())).astimezone()
+        elif tried_at:
+            due = tried_at + timedelta(seconds=self._every_s)
+        if due > now and not self._options.on_change:
+            say(f"The next round is at {due.astimezone():%Y-%m-%d %H:%M:%S}.")
+        while (left_s := due.timestamp() - time.time()) > 0 and not self._stopping.is_set():
+            time.sleep(min(left_s, 0.2))
+        return not self._stopping.is_set()
+
+    def _version(self) -> str | None:
+        if not self._options.on_change:
+            return None
+        command = ["timeout", "-s", "KILL", str(_ASKING_LIMIT_S), "sh", "-c", self._options.on_change]
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+        )
+        if done.returncode or not done.stdout.strip():
+            say(f"warning: --on-change gave no version (exit {done.returncode}): {one_line(done.stderr)[:200]}")
+            return None
+        return one_line(done.stdout)[:2000]
+
+    def _round(self, number: int, label: str | None, more: list[str]) -> int:
+        options = self._options
+        words = [sys.executable, "-m", "shaketable", "run", f"--out={self._series.folder_for(number)}", *more]
+        words += [f"--set={name}={value}" for name, value in options.settings]
+        words += [f"--baseline={each}" for each in options.baseline]
+        words += [f"--{key}={value}" for key, value in (("cycles", options.cycles), ("label", label)) if value]
+        say(f"\n== Round {number}{f': {label}' if label else ''} ==")
+        with suppress(OSError):
+            # If the controller is killed, its run heals and ends too.
+            self._run = subprocess.Popen(
+                [*words, "--", str(options.file)],
+                pass_fds=[self._lock],
+                preexec_fn=lambda: ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+            )
+        if self._stopping.is_set():
+            self._stop()
+        return self._run.wait() if self._run else ending.DEFECT

@@ -1,0 +1,85 @@
+"""Puts the system back after a cycle, so that the next one starts as this one did."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from random import Random
+
+from shaketable.load.checks import failed_checks
+from shaketable.runner.holding import Meanwhile
+from shaketable.runner.runner import Runner
+from shaketable.system.campaign import FaultPlan
+
+_HURRIED_S = 30.0
+
+
+async def clean(runner: Runner) -> None:
+    """A run that is ending still removes what it made, and leaves the rest as it is, to be looked at."""
+    cleaning = runner.campaign.cleaning
+    problem: str | None = "removing what the run made took too long"
+    if runner.stop.requested:
+        with suppress(TimeoutError):
+            problem = await asyncio.wait_for(runner.take_steps(cleaning.remove), _HURRIED_S)
+    else:
+        await runner.end_strays()
+        problem = await runner.stop.unless(runner.take_steps(cleaning.remove))
+        if not (problem or runner.stop.requested):
+            problem = await _put_back(runner)
+    if problem:
+        runner.recorder.remark(
+            "doubt", "not-cleaned", f"The clean-up after a cycle failed, so the run was stopped: {problem}"
+        )
+        runner.stop.request()
+
+
+async def _put_back(runner: Runner) -> str | None:
+    cleaning = runner.campaign.cleaning
+    problem = await _restore_while_stopped(runner, cleaning.restart)
+    for plan in cleaning.reboot:
+        problem = problem or await _take_down(runner, plan)
+    if (
+        problem
+        or runner.stop.requested
+        or not (cleaning.remove or cleaning.restore or cleaning.restart or cleaning.reboot)
+    ):
+        return problem
+    if unready := await runner.stop.unless(runner.services.first_unready()):
+        return unready
+    for name, answer in (await runner.stop.unless(failed_checks(runner, [])) or {}).items():
+        return f"the check '{name}' failed: {runner.recorder.detail(answer.detail or '')}"
+    return None
+
+
+async def _restore_while_stopped(runner: Runner, stops: Sequence[FaultPlan]) -> str | None:
+    """The last service stops first, and starts last. Each stop is a lease, as a fault is."""
+    if not stops:
+        steps = runner.campaign.cleaning.restore
+        return (
+            (await runner.stop.unless(runner.take_steps(steps)) or await runner.stop.unless(_rejoin(runner)))
+            if steps
+            else None
+        )
+    problems: list[str | None] = []
+
+    async def meanwhile() -> None:
+        problems.append(await _restore_while_stopped(runner, stops[:-1]))
+
+    return await _take_down(runner, stops[-1], meanwhile) or next(iter(problems), None)
+
+
+async def _rejoin(runner: Runner) -> str | None:
+    """Going back to a snapshot takes a host away for a while."""
+    gone = [name for name, host in runner.fleet.remotes.items() if await host.is_cut_off(2)]
+    for name in gone:
+        if problem := await runner.fleet.wait_until_back(name):
+            return problem
+    return await runner.services.restore(gone)
+
+
+async def _take_down(runner: Runner, plan: FaultPlan, meanwhile: Meanwhile | None = None) -> str | None:
+    held = runner.faults.held
+    await runner.hold(plan, due=runner.recorder.now(), latest=math.inf, random=Random(0), meanwhile=meanwhile)
+    if runner.faults.held > held or runner.stop.requested:
+        return None
+    return f"'{plan.name}' did not take hold: {runner.faults.last_miss}"

@@ -1,0 +1,20 @@
+"""Listens to what the system says of its own parts."""
+
+from shaketable.history.events import Heartbeat
+from shaketable.runner.runner import Runner
+from shaketable.system.actions import Wait
+
+
+async def listen(runner: Runner, name: str, beat: Wait) -> None:
+    """Runs until cancelled. No answer is not the system's word, so it counts as neither alive nor down."""
+    said: list[bool | None] = []
+    while not runner.stop.requested:
+        asked = runner.recorder.now()
+        answer = await runner.caller.call(beat.probe)
+        alive = answer.ok or (None if answer.status is None or answer.outcome == "unknown" else False)
+        if said != [alive]:
+            said = [alive]
+            runner.recorder.record(
+                Heartbeat(runner.recorder.now(), name, alive, answer.detail and runner.recorder.detail(answer.detail))
+            )
+        await runner.stop.sleep(max(0.001, asked + beat.every_s - runner.recorder.now()))

@@ -1,0 +1,54 @@
+"""XML as elements that remember their lines. It has no use for a DOCTYPE, so it takes none, and no entity."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.parsers import expat
+
+from shaketable.readers.yaml_document import DEEPEST, LARGEST_BYTES
+from shaketable.system.errors import input_error
+from shaketable.system.text import read_text
+
+
+@dataclass
+class Element:
+    tag: str
+    line: int
+    attributes: dict[str, str]
+    children: list["Element"] = field(default_factory=list)
+    text: str = ""
+
+
+def read_xml(path: Path) -> Element:
+    """Tags and the names of attributes come in lower case."""
+    parser, open_ones = expat.ParserCreate(), [Element("", 0, {})]
+
+    def refuse(*_: object) -> None:
+        cause = "It has a DOCTYPE, whose entities could read other files."
+        raise input_error(cause, "Remove it, and write the values in.", file=path, line=parser.CurrentLineNumber)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if len(open_ones) > DEEPEST:
+            raise input_error(
+                f"It is nested deeper than the limit of {DEEPEST}.",
+                "Flatten it.",
+                file=path,
+                line=parser.CurrentLineNumber,
+            )
+        own = {name.lower(): value for name, value in attributes.items() if not name.startswith(("xmlns", "xsi:"))}
+        open_ones[-1].children.append(element := Element(tag.lower(), parser.CurrentLineNumber, own))
+        open_ones.append(element)
+
+    def text(data: str) -> None:
+        open_ones[-1].text += data
+
+    parser.StartDoctypeDeclHandler = parser.EntityDeclHandler = refuse
+    parser.StartElementHandler, parser.CharacterDataHandler = start, text
+    parser.EndElementHandler = lambda _: open_ones.pop()
+    try:
+        # The text is decoded already, whatever its declaration says.
+        parser.Parse(re.sub(r"^(\s*)<\?xml[^>\n]*\?>", r"\1", read_text(path, LARGEST_BYTES)), True)
+    except expat.ExpatError as error:
+        cause = f"This is not valid XML: {expat.ErrorString(error.code)}."
+        raise input_error(cause, "Mend it. Write & as &amp; and < as &lt;.", file=path, line=error.lineno) from None
+    return open_ones[0].children[0]

@@ -1,0 +1,60 @@
+"""The reports of `availability`."""
+
+from typing import Any
+
+import msgspec
+
+from shaketable.analysis.statements import Statements
+from shaketable.analysis.summary import Summary
+from shaketable.history.events import RunEnded
+from shaketable.history.folder import History
+from shaketable.history.forecasts import Estimate, Forecast, Solved
+from shaketable.reports import forecast as showing
+from shaketable.reports import words
+from shaketable.reports.html import render_page
+from shaketable.reports.junit import render_junit
+from shaketable.reports.report import REPORT, Report
+from shaketable.reports.text import verdict_lines
+
+
+class AvailabilitySummary(Summary):
+    forecast: Forecast | None
+
+    def plain(self) -> dict[str, Any]:
+        """The forecast is the whole result, so its figures are at the top."""
+        summary, found = super().plain(), self.forecast or Forecast(self.name, 0, 0, Estimate())
+        figures = msgspec.to_builtins(found)
+        del summary["forecast"], figures["diagrams"], figures["model"]
+        return {
+            **summary,
+            **figures.pop("system"),
+            **figures,
+            "improve": next(iter(showing.best_to_improve(found)), None),
+        }
+
+
+def report(history: History) -> Report:
+    said, events = Statements(), list(history)
+    for event in events:
+        said.take(event)
+    found = next((each.forecast for each in events if isinstance(each, Solved)), None)
+    said.account_for_ending(
+        ended=any(isinstance(each, RunEnded) for each in events), complete=bool(found), what="it was solved"
+    )
+    summary = AvailabilitySummary(**said.head(history.header(), events[-1].t, complete=bool(found)), forecast=found)
+    headline = words.headline(summary, "The model was solved.")
+
+    def html() -> str:
+        return render_page(
+            "availability.html",
+            summary=summary,
+            title="Availability model",
+            headline=headline,
+            **showing.for_page(found),
+        )
+
+    return Report(
+        summary,
+        lambda: "\n".join([*(showing.text_lines(found) if found else []), *verdict_lines(summary, headline)]),
+        {"junit.xml": lambda: render_junit(summary, []), REPORT: html},
+    )
