@@ -12,6 +12,7 @@ from support.bench import ROOT, SHAKETABLE, kinds, need_mount_namespace, state_o
 
 import shaketable as st
 from shaketable.faults.lease import Lease
+from shaketable.hosts.processes import boot_id
 from shaketable.system.faults import Scripts
 
 QUIET = "operations: {home: {run: [echo]}}\nworkload: {home: {rate: 20/s}}\n"
@@ -108,7 +109,8 @@ def test_an_attached_service_that_nothing_brings_back_exits_4(bench):
 
 def test_a_lease_that_has_run_out_refuses_to_inject(bench):
     scripts = Scripts(inject=f"touch {bench.folder}/flag", undo="true", timeout_s=5, by_hand="")
-    lease = Lease.write(bench.folder / "lease", "late", scripts, lasts_s=0.01)
+    Lease.write(bench.folder / "lease", "late", scripts, lasts_s=0.01, boot=boot_id())
+    lease = Lease(bench.folder / "lease")
 
     def verb(name):
         return subprocess.run(["sh", lease.folder / "lease.sh", name], capture_output=True, text=True)

@@ -248,3 +248,32 @@ def test_a_host_that_stays_away_is_exit_4_until_heal_reaches_it(bench, lab, monk
         )
     psutil.Popen(["ip", "link", "set", "n1-0", "up"]).wait()
     assert (bench.cli("heal").returncode, lab.run("n1", "nft list tables"), list(bench.ledger.iterdir())) == (0, "", [])
+
+
+def test_power_through_the_openstack_command(bench, lab, monkeypatch):
+    """The command is a stand-in that switches the lab's power, and refuses what Nova does."""
+    bench.files(
+        {
+            "bin/openstack": f"""
+        #!/bin/sh
+        status=ACTIVE; {" ".join(lab.prefix("n1"))} true 2>/dev/null || status=SHUTOFF
+        case "$* $status" in
+        "server show -f value -c status 1234 "*) echo $status ;;
+        "server stop 1234 ACTIVE") sh "$SHAKETABLE_LAB/lab.sh" off n1 ;;
+        "server start 1234 SHUTOFF") sh "$SHAKETABLE_LAB/lab.sh" on n1 ;;
+        *) exit 1 ;;
+        esac
+        """
+        }
+    )
+    (bench.folder / "bin" / "openstack").chmod(0o755)
+    monkeypatch.setenv("PATH", str(bench.folder / "bin"), prepend=":")
+    host = {"ssh": "n1", "config": str(lab.ssh_config), "power": {"openstack": 1234}}
+    summary = bench.run(f"""
+        hosts: {json.dumps({"n1": host})}
+        operations: {{home: {{tcp: "10.77.0.1:22", timeout: 300ms}}}}
+        workload: {{home: {{rate: 5/s}}}}
+        faults: [{{type: power, host: n1, at: [300ms], lasts: 1500ms}}]
+        duration: 5s
+        """)
+    assert (summary["verdict"], len(operation(summary)["outages"])) == ("pass", 1)

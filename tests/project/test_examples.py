@@ -16,6 +16,7 @@ def test_the_campaign_fits_in_20_lines(name):
     assert len((ROOT / "examples" / name / "campaign.yaml").read_text().splitlines()) <= 20
 
 
+@pytest.mark.timed
 def test_redis(bench):
     need_program("redis-server")
     status, summary = run(bench, "redis", "--seed", "1")
