@@ -6,7 +6,8 @@ BIN := .venv/bin
 demo: .venv/.product
 	$(BIN)/shaketable demo
 
-# These mostly wait, so more of them run at once, but not beside those that keep the cores busy.
+# These mostly wait, so more of them run at once, but not beside those that keep the cores busy. One that fails
+# there may have been starved by its neighbours, so it is run again alone, and must pass then.
 WAITING := tests/campaign tests/faults tests/lab tests/stress/test_services.py tests/project/test_examples.py
 SHARED := --dist worksteal -m "not timed"
 
@@ -15,7 +16,7 @@ ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
 	$(BIN)/pytest --numprocesses 2 $(SHARED) $(addprefix --ignore ,$(WAITING))
-	$(BIN)/pytest --numprocesses 4 $(SHARED) $(WAITING)
+	$(BIN)/pytest --numprocesses 4 $(SHARED) $(WAITING) || $(BIN)/pytest --last-failed --lfnf none $(WAITING)
 	$(BIN)/pytest -m timed
 endif
 

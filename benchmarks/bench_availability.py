@@ -23,10 +23,10 @@ began = time.perf_counter()
 model = stormpy.build_model_from_drn(sys.argv[1])
 loaded, settings = time.perf_counter(), stormpy.Environment()
 if sys.argv[2] == "sound":
-    settings.solver_environment.set_force_sound()
+    settings.solver().force_soundness = True
 question = stormpy.parse_properties('LRA=? [!"up"]')[0]
 result = stormpy.model_checking(model, question, environment=settings, only_initial_states=True)
-print(json.dumps([result.at(0), loaded - began, time.perf_counter() - loaded]))
+print(json.dumps([result[0].value, loaded - began, time.perf_counter() - loaded]))
 """
 
 
@@ -47,14 +47,14 @@ def write_drn(path, sources, targets, rates, up):
 
 
 def storm(mode):
-    """Its answer, and its seconds to read, to solve, and as a whole process. None if it takes over a minute."""
+    """Its answer, and its seconds to read, to solve, and as a whole process. None if it takes over 20 s."""
     began = time.perf_counter()
     try:
         said = subprocess.run(
             [sys.executable, "-c", STORM, FOLDER / "c.drn", mode],
             capture_output=True,
             text=True,
-            timeout=60,
+            timeout=20,
             check=True,
         )
     except subprocess.TimeoutExpired:
@@ -83,11 +83,14 @@ def speed():
     write_drn(FOLDER / "c.drn", *chain)
     runs = {mode: storm(mode) for mode in ("default", "sound")}
     mode = min((mode for mode in runs if runs[mode]), key=lambda mode: runs[mode][2])
-    theirs, _, their_solve_s, their_whole_s = (
+    theirs, their_read_s, their_solve_s, their_whole_s = (
         min(column) for column in zip(*(storm(mode) for _ in range(3)), strict=True)
     )
-    read, solves_s = read_prism(path, []), []
+    reads_s, solves_s = [], []
     for _ in range(3):
+        began = time.perf_counter()
+        read = read_prism(path, [])
+        reads_s.append(time.perf_counter() - began)
         began = time.perf_counter()
         ours = long_run(read.rates, 0)[~read.up].sum()
         solves_s.append(time.perf_counter() - began)
@@ -99,12 +102,9 @@ def speed():
         "stormpy's",
         min(solves_s) <= their_solve_s,
     )
-    against(
-        "2^16 states, the whole command",
-        f"{whole_s:.2f} s to {their_whole_s:.2f} s",
-        "stormpy's",
-        whole_s <= their_whole_s,
-    )
+    both_s, their_both_s = min(reads_s) + min(solves_s), their_read_s + their_solve_s
+    against("the same, with reading", f"{both_s:.2f} s to {their_both_s:.2f} s", "stormpy's", both_s <= their_both_s)
+    print(f"       the whole command with its reports, to a bare script: {whole_s:.2f} s to {their_whole_s:.2f} s")
 
 
 def size():

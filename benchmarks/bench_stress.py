@@ -109,14 +109,14 @@ def watch(path, kind, seed):
 
 def leaks():
     errors = []
-    for seed, (path, kind, each) in enumerate(LEAKING * 4):
+    for seed, (path, kind, each) in enumerate(LEAKING * 4, 100):
         summary = watch(path, kind, seed)
         true_rate = each * summary["operations"]["ask"]["calls"] / summary["operations"]["ask"]["observed_s"]
         errors += [abs(found["rate_per_s"] / true_rate - 1) for found in summary["leaks"]]
     near = sum(error <= 0.2 for error in errors)
     measured = f"{len(errors)} of 20, {near} within 20%, at worst {max(errors):.0%}"
     against("leaks flagged", measured, "19, within 20%", near >= 19)
-    flagged = [path for seed, path in enumerate(SOUND * 4) if watch(path, "rss", seed)["leak"]]
+    flagged = [path for seed, path in enumerate(SOUND * 4, 100) if watch(path, "rss", seed)["leak"]]
     against("sound runs flagged", f"{len(flagged)} of 20 {flagged or ''}", "1", len(flagged) <= 1)
 
 

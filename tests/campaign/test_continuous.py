@@ -116,9 +116,9 @@ def test_a_supervised_service_gets_a_forecast_with_its_diagram(bench, page, monk
     assert list(summary["forecast"]["operations"]) == ["connect"]
     page.goto((bench.out / "report.html").as_uri())
     assert "automatic recovery" in page.text_content("#model svg")
-    bench.files({"m.yaml": "{mttf: 1h, mttr: measured}"})
+    bench.files({"m.yaml": "{parameters: {down: {measured: downtime}}, mttf: 1m - down, mttr: down}"})
     again = json.loads(bench.cli("availability", "m.yaml", "--from", bench.out, "--json").stdout)
-    assert again["unavailability"] == pytest.approx(mean_s / (3600 + mean_s))
+    assert again["unavailability"] == pytest.approx(mean_s / 60)
 
 
 def test_the_cleaner_removes_restores_while_stopped_and_restarts(bench):

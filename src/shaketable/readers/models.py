@@ -79,10 +79,10 @@ class _Reader:
         return value
 
     def _value(self, expression: Expression, where: Where) -> float:
-        """A parameter that is still to be measured counts as a half."""
+        """A parameter that is still to be measured counts as very small."""
         try:
             value = evaluate(
-                expression, {k: 0.5 if x.value is None else x.value for k, x in self._model.parameters.items()}
+                expression, {k: 1e-9 if x.value is None else x.value for k, x in self._model.parameters.items()}
             )
         except ArithmeticError:
             value = math.nan
