@@ -141,6 +141,8 @@ def test_a_solver_that_has_not_converged_says_so(bench, monkeypatch):
         ("m.tra", "2 2\n0 1 1\n1 2 1", "line 3: A state here"),
         ("m.tra", "2 2\n0 1 1\n1 0 -1", "line 3: '-1' is not a rate"),
         ("m.tra", "2 2\n0 1 nan\n1 0 1", "line 2: 'nan' is not a rate"),
+        ("m.tra", "2 2\n0 1 1\n0.5 0 1\n", "line 3: A state here"),
+        ("m.tra", "2 2\n0 1\n1 0 1 1\n", "line 2: '' is not a rate"),
         ("m.tra", "2 3\n0 1 1\n1 0 1", "has 2 transitions"),
         ("m.tra", "99999999999 1", "past the limit"),
     ],

@@ -2,11 +2,13 @@
 
 import re
 import warnings
+from array import array
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import IO
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,9 +18,10 @@ from shaketable.system.errors import input_error, nearest
 from shaketable.system.text import read_text, unreadable, wide_encoding
 
 MOST_STATES, MOST_TRANSITIONS = 2**22, 10**8
-_PIECE = 2**22
+_PIECE = 2**20
 _LARGEST_LABELS = 2**27
 _ROW = np.dtype([("source", np.int32), ("target", np.int32), ("rate", np.float64)])
+_TO_COMMAS = bytes.maketrans(b" \n", b",,")
 _RATE = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?|\d{1,400}/\d{1,400}")
 
 
@@ -72,10 +75,10 @@ def _transitions(
     file: IO[str], path: Path, size: int, count: int, line: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
     sources, targets, rates, filled = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count), 0
-    while lines := file.readlines(_PIECE):
-        rows = _plain_rows(lines, size)
-        rows = np.array(list(_rows(lines, path, size, line)), dtype=_ROW) if rows is None else rows
-        line, end = line + len(lines), filled + len(rows)
+    while text := file.read(_PIECE) + file.readline(_PIECE):
+        rows = _plain_rows(text, size)
+        rows = np.array(list(_rows(text.split("\n"), path, size, line)), dtype=_ROW) if rows is None else rows
+        line, end = line + text.count("\n"), filled + len(rows)
         if end <= count:
             sources[filled:end], targets[filled:end], rates[filled:end] = rows["source"], rows["target"], rows["rate"]
         filled = end
@@ -89,13 +92,33 @@ def _transitions(
     return sources, targets, rates
 
 
-def _plain_rows(lines: list[str], size: int) -> NDArray[np.void] | None:
-    """Quickly, if they are all a source, a target and a decimal rate, and are all right."""
-    try:
-        with warnings.catch_warnings(action="error"):
-            rows = np.loadtxt(lines, dtype=_ROW, usecols=(0, 1, 2), ndmin=1)
-    except (ValueError, OverflowError, Warning):
+def _as_json(text: str) -> NDArray[np.void] | None:
+    """Rows of exactly three plain numbers, as most exports are. msgspec reads those twice as fast as NumPy."""
+    data = text.encode(errors="replace")
+    gaps = data.translate(None, b"0123456789.eE+-")
+    if not gaps or gaps != b"  \n" * (len(gaps) // 3):
         return None
+    try:
+        numbers = msgspec.json.decode(b"[%s]" % data[:-1].translate(_TO_COMMAS))
+        rows = np.empty(len(gaps) // 3, dtype=_ROW)
+        rows["source"], rows["target"], rows["rate"] = (
+            array("i", numbers[::3]),
+            array("i", numbers[1::3]),
+            array("d", numbers[2::3]),
+        )
+    except (ValueError, TypeError, OverflowError, msgspec.MsgspecError):
+        return None
+    return rows
+
+
+def _plain_rows(text: str, size: int) -> NDArray[np.void] | None:
+    """Quickly, if they are all a source, a target and a decimal rate, and are all right."""
+    if (rows := _as_json(text) if text.endswith("\n") else None) is None:
+        try:
+            with warnings.catch_warnings(action="error"):
+                rows = np.loadtxt(text.split("\n"), dtype=_ROW, usecols=(0, 1, 2), ndmin=1)
+        except (ValueError, OverflowError, Warning):
+            return None
     in_range = all(((rows[end] >= 0) & (rows[end] < size)).all() for end in ("source", "target"))
     return rows if in_range and ((rows["rate"] >= 0) & (rows["rate"] < 1e100)).all() else None
 
