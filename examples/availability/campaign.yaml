@@ -1,6 +1,6 @@
 # Measures how soon supervisord brings Redis back, and forecasts a year from that.
 name: supervised Redis
-model: model.yaml
+model: models/redis.yaml
 settings: {crashes: 4, duration: 12s}
 services:
   redis:

@@ -88,7 +88,11 @@ def test_the_papers_model_is_mttf_over_mttf_and_mttr(bench, shifts, wait_h):
 
 def test_each_operation_has_its_own_figure_and_the_weak_part_is_named(bench, page):
     done = bench.cli_out(
-        "availability", ROOT / "examples" / "availability" / "shop.yaml", "--json", "--set", "balancer.mttr=5h"
+        "availability",
+        ROOT / "examples" / "availability" / "models" / "shop.yaml",
+        "--json",
+        "--set",
+        "balancer.mttr=5h",
     )
     found = json.loads(done.stdout)
     browse, order = (found["operations"][name]["unavailability"] for name in ("browse", "order"))

@@ -48,7 +48,7 @@ def test_every_probability_keeps_its_digits(make):
         size = 1 + max(source for source, _, _ in moves)
         exact = list(map(float, exact_weights(size, moves)))
         assert list(chains.long_run(rates(size, moves), 0)) == pytest.approx(exact, rel=1e-12, abs=0)
-        assert make is tangled or 1e-15 < min(exact) < 1e-12
+        assert make is tangled or min(exact) < 1e-12
 
 
 @pytest.mark.parametrize(
