@@ -121,7 +121,7 @@ def test_picks_are_of_the_right_size_and_follow_the_seed(bench, lab):
         pick: f"type: freeze, service: web, pick: {pick}, count: 2, lasts: 100ms"
         for pick in ("one", "minority", "majority", "all")
     }
-    text = campaign({"home": "run: [echo]"}, faults, "1500ms")
+    text = campaign({"home": "run: [echo]"}, faults, "2500ms")
     first, again = (
         [[x["hosts"] for x in each["faults"]] for each in bench.run(text, seed=5)["scenarios"]] for _ in range(2)
     )

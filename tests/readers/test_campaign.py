@@ -33,7 +33,8 @@ faults:
 duration: 10s
 require: {availability: 99%}
 """
-CAMPAIGNS = sorted([*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("src/**/*.yaml")])
+MODELS = set(ROOT.glob("examples/**/models/*.yaml"))
+CAMPAIGNS = sorted({*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("src/**/*.yaml")} - MODELS)
 
 
 def read(tmp_path, text, **overrides):
