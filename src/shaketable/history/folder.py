@@ -1,13 +1,15 @@
 """The run folder: making it, appending to its history, and reading a history that may be torn."""
 
+import asyncio
 import codecs
 import json
 import os
 import re
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -22,9 +24,11 @@ HISTORY = "history.jsonl"
 _PRODUCTS = (HISTORY, "summary.json", "report.html", "junit.xml", "services")
 _LONGEST_LINE = 16 * 2**20
 _MOST_UNWRITTEN = 10_000
+_CALLS_WAIT_S = 0.002
+_BLOCK = 2**16
 _AnyEvent = AnyEvent | StressEvent | ForecastEvent
-_encode = msgspec.json.Encoder(enc_hook=repr).encode
-_decode = msgspec.json.Decoder(_AnyEvent).decode
+_encoder = msgspec.json.Encoder(enc_hook=repr)
+_decoder = msgspec.json.Decoder(_AnyEvent)
 
 
 def make_folder(out: Path | None, name: str) -> Path:
@@ -71,43 +75,92 @@ def write_whole(path: Path, text: str) -> None:
 
 
 class HistoryWriter:
-    """Appends each event at once. After a write fails, it keeps the important ones in memory."""
+    """Appends each event at once, except that calls on an event loop wait 2 ms to share a write.
+
+    After a write fails, it keeps the important events in memory.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file = (folder / HISTORY).open("ab", buffering=0)
+        self._lock = threading.Lock()  # A script records its steps from a thread of its own.
+        self._calls: list[Event] = []
+        self._is_write_due = False
         self.error: OSError | None = None
         self.unwritten: list[Event] = []
 
     def append(self, event: Event) -> None:
-        if self.error is None:
-            try:
-                line = _line(event)
-                while line:
-                    line = line[self._file.write(line) :]
-                return
-            except OSError as error:
-                self.error = error
-        if not isinstance(event, Call | Step | Reading) and len(self.unwritten) < _MOST_UNWRITTEN:
+        if type(event) is Call:
+            self._calls.append(event)
+            if not self._is_write_due:
+                self._write_soon()
+            return
+        self._write(_line(event))
+        if self.error and not isinstance(event, Step | Reading) and len(self.unwritten) < _MOST_UNWRITTEN:
             self.unwritten.append(event)
 
     def close(self) -> None:
+        self._write()
         with suppress(OSError):
             self._file.close()
+
+    def _write_soon(self) -> None:
+        try:
+            asyncio.get_running_loop().call_later(_CALLS_WAIT_S, self._write)
+            self._is_write_due = True
+        except RuntimeError:
+            self._write()
+
+    def _write(self, data: bytes = b"") -> None:
+        """The calls that wait go first, so the file keeps the order of events."""
+        with self._lock:
+            self._is_write_due = False
+            if calls := self._calls[:]:
+                del self._calls[: len(calls)]
+                data = _lines(calls) + data
+            try:
+                while data and self.error is None:
+                    data = data[self._file.write(data) :]
+            except OSError as error:
+                self.error = error
+
+
+def _lines(events: list[Event]) -> bytes:
+    try:
+        return _encoder.encode_lines(events)
+    except UnicodeEncodeError:
+        return b"".join(map(_line, events))
 
 
 def _line(event: Event) -> bytes:
     try:
-        return _encode(event) + b"\n"
+        return _encoder.encode(event) + b"\n"
     except UnicodeEncodeError:  # A lone surrogate, which JSON can carry only as an escape.
         return json.dumps(msgspec.to_builtins(event, enc_hook=repr)).encode() + b"\n"
 
 
 def _event(line: str) -> Event:
     try:
-        event: Event = _decode(line)
+        event: Event = _decoder.decode(line)
     except msgspec.DecodeError:
         event = msgspec.convert(json.loads(line), _AnyEvent)
     return event
+
+
+def _events(block: str, first_number: int, damaged: list[int]) -> list[Event]:
+    """Of whole lines. The numbers of the first few that are damaged go to `damaged`."""
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+        events: list[Event] = list(_decoder.decode_lines(block))
+        if len(events) == block.count("\n"):
+            return events
+    events, lines = [], block.split("\n")
+    for index, line in enumerate(lines):
+        try:
+            events.append(_event(line))
+        except (ValueError, RecursionError, msgspec.ValidationError):
+            # A last line with no end is where the run was cut off, not damage.
+            if index < len(lines) - 1 and line.strip() and len(damaged) < 5:
+                damaged.append(first_number + index)
+    return events
 
 
 class History:
@@ -118,8 +171,7 @@ class History:
         self._unwritten = unwritten or []
 
     def __iter__(self) -> Iterator[Event]:
-        yield from self._written()
-        yield from self._unwritten
+        return chain(chain.from_iterable(self._written()), self._unwritten)
 
     def header(self) -> RunStarted:
         first = next(iter(self), None)
@@ -148,25 +200,21 @@ class History:
                 f"Cannot read it: {error.strerror}.", "Give the folder that a run wrote.", file=self.path
             ) from None
 
-    def _written(self) -> Iterator[Event]:
-        now = 0.0
-        damaged: list[str] = []
+    def _written(self) -> Iterator[list[Event]]:
+        now, number = 0.0, 1
+        damaged: list[int] = []
         with self._open() as file:
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), start=1):
-                if number == 1:
-                    self._check_format(line)
-                try:
-                    event = _event(line)
-                except (ValueError, RecursionError, msgspec.ValidationError):
-                    # A last line with no end is where the run was cut off, not damage.
-                    if line.endswith("\n") and line.strip() and len(damaged) < 5:
-                        damaged.append(str(number))
-                    continue
-                now = event.t
-                yield event
+            block = file.readline(_LONGEST_LINE)
+            self._check_format(block)
+            while block:
+                if events := _events(block, number, damaged):
+                    now = events[-1].t
+                    yield events
+                number += block.count("\n")
+                block = file.read(_BLOCK) + file.readline(_LONGEST_LINE)
         if damaged:
-            message = f"The history is damaged at line {', '.join(damaged)}, so the figures may be wrong."
-            yield Remark(now, "doubt", "damaged-history", message)
+            message = f"The history is damaged at line {', '.join(map(str, damaged))}, so the figures may be wrong."
+            yield [Remark(now, "doubt", "damaged-history", message)]
 
     def _check_format(self, line: str) -> None:
         found = re.search(r'"format":\s*(\d{1,9})', line[:200])
