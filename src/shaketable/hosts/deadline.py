@@ -7,6 +7,11 @@ from contextlib import asynccontextmanager
 _STALL_S = 0.02
 
 
+def grace_s(late_s: float, seconds: float) -> float:
+    """How much longer to wait, when a deadline of `seconds` is noticed this late."""
+    return min(late_s, seconds) if late_s > _STALL_S else 0.0
+
+
 @asynccontextmanager
 async def deadline(seconds: float) -> AsyncIterator[None]:
     """Like `asyncio.timeout`, but if the loop itself ran late, an answer gets a moment to be read."""
@@ -15,8 +20,7 @@ async def deadline(seconds: float) -> AsyncIterator[None]:
     async with asyncio.timeout(None) as timeout:
 
         def expire() -> None:
-            late_s = loop.time() - due
-            timeout.reschedule(loop.time() + (min(late_s, seconds) if late_s > _STALL_S else 0))
+            timeout.reschedule(loop.time() + grace_s(loop.time() - due, seconds))
 
         timer = loop.call_at(due, expire)
         try:

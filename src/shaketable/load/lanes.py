@@ -4,13 +4,14 @@ import asyncio
 import itertools
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from typing import Any
 
 from shaketable.load.dials import Dial
 from shaketable.load.durability import WriteLog
 from shaketable.planning.arguments import NoValue, draw_arguments
 from shaketable.planning.arrivals import call_times, lane_random
 from shaketable.runner.answers import Answer
-from shaketable.runner.operations import Attempt
+from shaketable.runner.operations import Attempt, UnderWay
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.runner import Runner
 from shaketable.system.campaign import Count, Load, Rate, Recording, Request, Timeline
@@ -20,6 +21,9 @@ from shaketable.system.units import plural
 _FOLLOW_EVERY_S = 0.01
 _MOST_OVERRUN_S = 1.0
 _LOOK_AGAIN_S = 0.05
+# Calls that are due go out together, but no more than this before the loop reads replies and heals.
+_MOST_AT_ONCE = 32
+_TOO_MANY = Answer("dropped", "too many calls were in flight (raise `max_in_flight`)")
 
 
 class Lane:
@@ -40,7 +44,10 @@ class Lane:
         self._timing = lane_random(runner.seed, *cycle, "arrivals", self._name)
         self._choices = lane_random(runner.seed, *cycle, "arguments", self._name)
         self._numbers = itertools.count()
-        self._under_way: dict[int, tuple[Attempt, asyncio.Task[None]]] = {}
+        self._under_way: dict[int, tuple[Attempt, UnderWay]] = {}
+        self._start = None if pool else runner.operator.starter(load.operation, self._ended)
+        self._defect: Exception | None = None
+        self._at_once = 0
         self.slowest_s = 0.0  # Of its good calls.
         self.next_due = float("inf")
 
@@ -49,14 +56,23 @@ class Lane:
         return len(self._under_way)
 
     def cut_off(self) -> None:
-        for attempt, task in self._under_way.values():
+        for attempt, call in list(self._under_way.values()):
             attempt.is_cut_off = True
-            task.cancel()
+            call.cancel()
 
     async def run(self, start: float, duration_s: float) -> None:
         """Returns once the last call has ended."""
-        async with asyncio.TaskGroup() as calls:
-            self._sending = calls.create_task(self._send_all(calls, start, duration_s))
+        try:
+            async with asyncio.TaskGroup() as calls:
+                self._sending = calls.create_task(self._send_all(calls, start, duration_s))
+            while self._start and self._under_way and not self._defect:
+                self._call_ended.clear()
+                await self._call_ended.wait()
+        finally:
+            for _, call in list(self._under_way.values()):
+                call.cancel()
+        if self._defect:
+            raise self._defect
 
     def end(self) -> None:
         """Send no more, and let the calls under way finish."""
@@ -72,7 +88,7 @@ class Lane:
                 await self._keep_rate(calls, start, start + duration_s)
             elif isinstance(schedule, Timeline | Count | Rate):
                 times = call_times(schedule, duration_s, self._timing)
-                await self._keep_schedule(calls, ((time_s, None) for time_s in times), start, duration_s)
+                await self._keep_schedule(calls, zip(times, itertools.repeat(None)), start, duration_s)
             elif schedule.live:
                 await self._follow(calls, schedule, start + duration_s)
             else:
@@ -89,7 +105,8 @@ class Lane:
             for _ in range((self._dial.concurrency or 0) - self.in_flight):
                 self._send(calls, now, None)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._call_ended.wait(), _LOOK_AGAIN_S)
+                async with asyncio.timeout(_LOOK_AGAIN_S):
+                    await self._call_ended.wait()
 
     async def _keep_rate(self, calls: asyncio.TaskGroup, due: float, end: float) -> None:
         """The arrivals of one a second, on a clock that runs as fast as the dial says."""
@@ -102,10 +119,17 @@ class Lane:
                 step_s = min(left / rate, _LOOK_AGAIN_S)
                 left, due = 0 if step_s < _LOOK_AGAIN_S else left - step_s * rate, due + step_s
                 self.next_due = due + left / rate
-                await asyncio.sleep(max(0, due - now()))
+                if due > now() or self._at_once >= _MOST_AT_ONCE:
+                    await self._wait_until(due)
             if due >= end or self._fell_behind(end):
                 return
             self._send(calls, due, None)
+
+    async def _wait_until(self, due: float) -> None:
+        now, self._at_once = self._runner.recorder.now, 0
+        await asyncio.sleep(max(0, due - now()))
+        while (left_s := due - now()) > 0:  # The two clocks round differently, and a call is never early.
+            await asyncio.sleep(left_s)
 
     def _fell_behind(self, end: float) -> bool:
         recorder = self._runner.recorder
@@ -122,14 +146,16 @@ class Lane:
         start: float,
         duration_s: float,
     ) -> None:
-        recorder = self._runner.recorder
+        now = self._runner.recorder.now
+        seen = now()
         for time_s, request in arrivals:
             if time_s > duration_s:
                 return
             self.next_due = due = start + time_s
-            await asyncio.sleep(max(0, due - recorder.now()))
-            if self._fell_behind(start + duration_s):
-                return
+            if self._at_once >= _MOST_AT_ONCE or (due > seen and due > (seen := now())):
+                await self._wait_until(due)
+                if self._fell_behind(start + duration_s):
+                    return
             self._send(calls, due, request)
 
     async def _follow(self, calls: asyncio.TaskGroup, recording: Recording, end: float) -> None:
@@ -144,26 +170,35 @@ class Lane:
             recorder.remark("note", "lines-skipped", message)
 
     def _send(self, calls: asyncio.TaskGroup, due: float, request: Request | None) -> None:
-        operation, runner = self._load.operation, self._runner
-        arguments = draw_arguments(operation, runner.campaign.system.state, self._choices)
+        load, dial, number = self._load, self._dial, next(self._numbers)
+        has_arguments = load.operation.parameters or request or dial.arguments or self._writes
+        arguments = self._arguments(request) if has_arguments else {}
+        attempt = Attempt(load.operation, number, due, arguments, request, dial.shown)
+        self._at_once += 1
+        in_flight = len(self._under_way)
+        if in_flight >= load.max_in_flight and in_flight >= (dial.concurrency or 0):
+            self._runner.operator.record(attempt, _TOO_MANY)
+        elif call := self._start(attempt) if self._start else calls.create_task(self._perform(attempt)):
+            self._under_way[number] = (attempt, call)
+
+    def _arguments(self, request: Request | None) -> dict[str, Any]:
+        drawn = draw_arguments(self._load.operation, self._runner.campaign.system.state, self._choices)
         unique = {self._writes.described.parameter: self._writes.fresh()} if self._writes else {}
-        attempt = Attempt(
-            operation,
-            next(self._numbers),
-            due,
-            {**arguments, **(request.arguments if request else {}), **self._dial.arguments, **unique},
-            request,
-            self._dial.shown,
-        )
-        if self.in_flight >= max(self._load.max_in_flight, self._dial.concurrency or 0):
-            runner.operator.record(attempt, Answer("dropped", "too many calls were in flight (raise `max_in_flight`)"))
-            return
-        self._under_way[attempt.number] = (attempt, calls.create_task(self._perform(attempt)))
+        return {**drawn, **(request.arguments if request else {}), **self._dial.arguments, **unique}
 
     async def _perform(self, attempt: Attempt) -> None:
+        ok = False
         try:
-            if await self._runner.operator.perform(attempt, self._pool):
-                self.slowest_s = max(self.slowest_s, self._runner.recorder.now() - attempt.due)
+            ok = await self._runner.operator.perform(attempt, self._pool)
         finally:
-            del self._under_way[attempt.number]
-            self._call_ended.set()
+            self._ended(attempt, ok)
+
+    def _ended(self, attempt: Attempt, ok: bool | Exception) -> None:
+        del self._under_way[attempt.number]
+        self._call_ended.set()
+        if ok is True:
+            if (took_s := self._runner.recorder.now() - attempt.due) > self.slowest_s:
+                self.slowest_s = took_s
+        elif ok:
+            self._defect = ok
+            self.end()

@@ -5,13 +5,14 @@ import errno
 import os
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shaketable.hosts.deadline import deadline
 from shaketable.hosts.remote import Unreachable
 from shaketable.runner.answers import Answer, could_not_start, judge, no_answer, raised, wrong_answer
 from shaketable.runner.far_calls import call_from
 from shaketable.runner.fleet import Fleet
+from shaketable.runner.http import HttpClient
 from shaketable.runner.sessions import Session
 from shaketable.runner.tet import run_purpose
 from shaketable.system.actions import Command, Function, Http, Outcome, Probe, Purpose, Tcp, Wait
@@ -19,9 +20,6 @@ from shaketable.system.campaign import Request
 from shaketable.system.hosts import Host
 from shaketable.system.templates import MissingValue, Values, as_text, variable_name
 from shaketable.system.units import show_duration
-
-if TYPE_CHECKING:
-    from shaketable.runner.http import HttpClient
 
 _LONGEST_VARIABLE = 30_000
 
@@ -31,13 +29,15 @@ class Caller:
         self._fleet, self.values = fleet, fleet.common
         self._http: HttpClient | None = None
 
-    def prepare_http(self) -> "HttpClient":
-        """aiohttp is slow to load, so it waits until it is needed. Timed calls must not be the ones to pay."""
+    def prepare_http(self) -> HttpClient:
+        """The client is slow to set up, so it waits until it is needed. Timed calls must not be the ones to pay."""
         if self._http is None:
-            from shaketable.runner.http import HttpClient
-
             self._http = HttpClient()
         return self._http
+
+    def local_values(self, probe: Probe) -> Values | None:
+        """The values that it is made with, or None if it is made from another host."""
+        return self._fleet.values(probe.host) if self._fleet.host(probe.host) is self._fleet.local else None
 
     async def close(self) -> None:
         if self._http:

@@ -2,22 +2,25 @@
 
 import asyncio
 import resource
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 from shaketable.history.events import Call
 from shaketable.runner.answers import Answer, explain
 from shaketable.runner.caller import Caller
+from shaketable.runner.http import prepare
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.recorder import Recorder
 from shaketable.runner.sessions import Session
-from shaketable.system.actions import Command, Function
+from shaketable.system.actions import Command, Function, Http
 from shaketable.system.campaign import Request
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import Resource
 
 _FILES_KEPT_FOR_HEALING = 192
+_OUT_OF_FILES = Answer("dropped", "the tester is out of open files (raise `ulimit -n`)")
 
 
 @dataclass
@@ -37,6 +40,14 @@ class Attempt:
     accepted: float | None = None
 
 
+class UnderWay(Protocol):
+    def cancel(self) -> object: ...
+
+
+# Starts a call, or returns None if it had to be dropped.
+Starter = Callable[[Attempt], UnderWay | None]
+
+
 class Operator:
     def __init__(self, caller: Caller, recorder: Recorder) -> None:
         self._caller, self._recorder = caller, recorder
@@ -48,42 +59,76 @@ class Operator:
         attempt.lag_s = round(self._recorder.now() - attempt.due, 6)
         files = 4 if isinstance(attempt.operation.probe.action, Command) else 1
         if files > self._spare_files:
-            self.record(attempt, Answer("dropped", "the tester is out of open files (raise `ulimit -n`)"))
+            self.record(attempt, _OUT_OF_FILES)
             return False
         self._spare_files -= files
         try:
             answer = await (self._in_session(attempt, pool) if pool else self._call(attempt, None))
         except asyncio.CancelledError:
-            self.record(
-                attempt,
-                Answer("unknown", "no answer by the end of the cycle") if attempt.is_cut_off else Answer("abandoned"),
-            )
+            self.record(attempt, _given_up(attempt))
             raise
         finally:
             self._spare_files += files
         self.record(attempt, answer)
         return answer.ok
 
+    def starter(self, operation: Operation, ended: Callable[[Attempt, bool | Exception], None]) -> Starter | None:
+        """Does what `perform` does without a task, if the operation is one HTTP request from this machine.
+
+        `ended` learns whether a call was ok, or of a defect, which no task is there to raise.
+        """
+        probe, http, common = operation.probe, operation.probe.action, self._caller.local_values(operation.probe)
+        if not isinstance(http, Http) or common is None or operation.until is not None:
+            return None
+        send, now, prebuilt = self._caller.prepare_http().start, self._recorder.now, prepare(http, common, None)
+
+        def start(attempt: Attempt) -> UnderWay | None:
+            sent, request = now(), attempt.request
+            attempt.lag_s = _microseconds(sent - attempt.due)
+            if self._spare_files < 1:
+                self.record(attempt, _OUT_OF_FILES)
+                return None
+            self._spare_files -= 1
+            attempt.sent = sent
+            if request is None and not attempt.arguments:
+                return send(prebuilt, probe, common, None, partial(finish, attempt))
+            values = {**common, **attempt.arguments}
+            return send(prepare(http, values, request), probe, values, request, partial(finish, attempt))
+
+        def finish(attempt: Attempt, answer: Answer) -> None:
+            self._spare_files += 1
+            try:
+                self.record(attempt, _given_up(attempt) if answer.outcome == "abandoned" else answer)
+            except Exception as defect:
+                ended(attempt, defect)
+            else:
+                ended(attempt, answer.outcome == "ok")
+
+        return start
+
     def record(self, attempt: Attempt, answer: Answer) -> None:
         recorder = self._recorder
-        arguments = {**attempt.arguments, **(attempt.shown or {})}
-        if attempt.request and attempt.request.path:
-            arguments["request"] = f"{attempt.request.method or ''} {attempt.request.path}".strip()
         recorder.record(
             Call(
                 t=recorder.now(),
                 operation=attempt.operation.name,
                 number=attempt.number,
-                due=round(attempt.due, 6),
+                due=_microseconds(attempt.due),
                 outcome=answer.outcome,
                 lag_s=attempt.lag_s,
                 sent=attempt.sent,
                 accepted=attempt.accepted,
                 status=answer.status,
                 detail=answer.detail and recorder.detail(answer.detail),
-                arguments={name: recorder.plain(value) for name, value in arguments.items()} or None,
+                arguments=self._shown(attempt) if attempt.arguments or attempt.shown or attempt.request else None,
             )
         )
+
+    def _shown(self, attempt: Attempt) -> dict[str, Any] | None:
+        arguments = {**attempt.arguments, **(attempt.shown or {})}
+        if attempt.request and attempt.request.path:
+            arguments["request"] = f"{attempt.request.method or ''} {attempt.request.path}".strip()
+        return {name: self._recorder.plain(value) for name, value in arguments.items()} or None
 
     async def _in_session(self, attempt: Attempt, pool: SessionPool) -> Answer:
         session = await pool.take(attempt.operation.probe.timeout_s)
@@ -113,6 +158,15 @@ class Operator:
         if done.ok:
             return answer
         return Answer("failed", f"accepted, but {done.detail}", answer.status, spoils_session=done.spoils_session)
+
+
+def _microseconds(seconds: float) -> float:
+    """As `round(seconds, 6)`, and several times quicker."""
+    return (seconds * 1e6 + 0.5) // 1 / 1e6
+
+
+def _given_up(attempt: Attempt) -> Answer:
+    return Answer("unknown", "no answer by the end of the cycle") if attempt.is_cut_off else Answer("abandoned")
 
 
 async def _look_up_resources(attempt: Attempt, session: Session) -> Answer | None:

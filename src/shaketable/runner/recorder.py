@@ -9,6 +9,7 @@ from shaketable.history.folder import HistoryWriter
 from shaketable.history.secrets import Redactor
 
 Listener = Callable[[Event], None]
+_NUMBERS = (bool, int, float)
 _LONGEST_DETAIL = 300
 _LONGEST_MESSAGE = 4000
 
@@ -23,7 +24,8 @@ class Recorder:
         self._origin = time.monotonic()
 
     def now(self) -> float:
-        return round(time.monotonic() - self._origin, 6)
+        """In whole microseconds. This is several times quicker than `round`."""
+        return (time.monotonic() - self._origin) * 1e6 // 1 / 1e6
 
     def record(self, event: Event) -> None:
         self._writer.append(event)
@@ -51,6 +53,6 @@ class Recorder:
 
     def plain(self, value: Any) -> Any:
         """An argument in a form that a history can hold."""
-        if value is None or isinstance(value, bool | int | float):
+        if value is None or isinstance(value, _NUMBERS):
             return value
         return self.clipped(value if isinstance(value, str) else repr(value))

@@ -12,6 +12,9 @@ from shaketable.system.parameters import ABSENT
 from shaketable.system.templates import Template, Values, fill
 
 _URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
+_IS_QUOTED = re.compile(rf"[\w.~{re.escape(_URL_SYNTAX)}-]*", re.ASCII).fullmatch
+_IS_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
+_HAS_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]").search
 _GAP = re.escape(quote(repr(ABSENT), safe=""))
 
 
@@ -23,8 +26,21 @@ class Built(NamedTuple):
 
 
 def build_request(http: Http, values: Values, request: Request) -> Built:
+    """Raises ValueError if a value would break out of its place."""
+    built = _build(http, values, request)
+    if not _IS_TOKEN(built.method):
+        raise ValueError(f"{built.method!r} is not a method")
+    for name, value in built.headers.items():
+        if not _IS_TOKEN(name):
+            raise ValueError(f"{name!r} cannot name a header")
+        if _HAS_CONTROL(value):
+            raise ValueError(f"the header {name} would hold a control character")
+    return built
+
+
+def _build(http: Http, values: Values, request: Request) -> Built:
     """A query field, a header or a JSON member whose value is absent is left out."""
-    url = http.url.text(values, encode=lambda text: quote(text, safe="", errors="surrogatepass"))
+    url = http.url.text(values, _quote)
     if _lacks(http.url, values):
         url = re.sub(rf"(?<=[?&])[^&=]*=[^&]*{_GAP}[^&]*&?", "", url).rstrip("?&")
     if request.path is not None:
@@ -34,10 +50,14 @@ def build_request(http: Http, values: Values, request: Request) -> Built:
     body = request.body if request.path is not None else _body(http, values, headers)
     return Built(
         request.method or http.method,
-        quote(url, safe=_URL_SYNTAX, errors="surrogatepass"),
+        url if _IS_QUOTED(url) else quote(url, safe=_URL_SYNTAX, errors="surrogatepass"),
         headers,
         None if body is None else body.encode(errors="surrogatepass"),
     )
+
+
+def _quote(text: str) -> str:
+    return text if text.isascii() and text.isalnum() else quote(text, safe="", errors="surrogatepass")
 
 
 def _lacks(template: Template, values: Values) -> bool:
@@ -59,7 +79,7 @@ def _present(tree: Any) -> Any:
 
 
 def curl_line(http: Http, values: Values) -> str:
-    method, url, headers, body = build_request(http, values, Request())
+    method, url, headers, body = _build(http, values, Request())
     words = ["curl", "-sS", "-g", *(["-I"] if method == "HEAD" else ["-X", method]), url]
     words += ["-k"] if http.verify is False else [] if http.verify is True else ["--cacert", str(http.verify)]
     words += [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
