@@ -134,7 +134,7 @@ def test_modes_nest():
 def test_a_budget_applies_constraints_in_order_and_says_so(budget):
     plan = planned(VCL / "campaign.yaml", budget=budget)
     assert 0 < min(map(len, plan.frames.values())) <= sum(map(len, plan.frames.values())) <= budget
-    assert ("the last frames" in plan.gave_up[-1]) == (budget == 30)
+    assert ("a share of the values" in plan.gave_up[-1]) == (budget == 30)
     assert planned(VCL / "campaign.yaml", budget=5000).gave_up == []
 
 

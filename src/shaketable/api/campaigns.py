@@ -18,6 +18,7 @@ from shaketable.load.steered import with_steered_loads
 from shaketable.methods.campaign.cycle import run_campaign
 from shaketable.methods.campaign.plan import plan
 from shaketable.readers.campaign import read_campaign
+from shaketable.readers.ready import fitted
 from shaketable.system.campaign import Campaign
 from shaketable.system.errors import input_error
 from shaketable.system.stress import StressOptions
@@ -52,7 +53,7 @@ def campaign_task(
     resume: Path | None = None,
     label: str | None = None,
 ) -> Task:
-    campaign = _with_holds(read_campaign(file, settings))
+    campaign = _with_holds(fitted(read_campaign(file, settings)))
     if not campaign.scenarios:
         remedy = "Add `workload:`, as in `workload: {NAME: {rate: 10/s}}`."
         if file.suffix.lower() == ".py":

@@ -17,6 +17,7 @@ from shaketable.history.events import Explained, Found, Source
 from shaketable.history.folder import History, run_folder
 from shaketable.maths.chance import tries_for
 from shaketable.methods.walk.replay import Steps
+from shaketable.readers.sources import built_in_name
 from shaketable.system.errors import input_error
 from shaketable.system.system import System
 from shaketable.system.units import plural
@@ -85,7 +86,7 @@ def _source_now(
     if file is not None:
         other, system = source_of(file, None)
         return structs.replace(source, files=other.files), system
-    if not source.files or not (Path(source.files[0]).exists() or source.files == ["practice"]):
+    if not source.files or not (Path(source.files[0]).exists() or built_in_name(source)):
         cause = f"The system's file {source.files[0]} is gone." if source.files else "Its System came from no file."
         raise input_error(cause, "Say where it is with --file.", file=run)
     return source, None

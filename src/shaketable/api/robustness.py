@@ -9,6 +9,7 @@ from shaketable.api.options import Described, PathLike, robustness_options, sour
 from shaketable.history.events import Explained, Source
 from shaketable.methods.robustness.plan import bare_plan, make_plan
 from shaketable.methods.robustness.run import check_fit, replay_cases, run_robustness
+from shaketable.readers.ready import fitted
 from shaketable.readers.sources import for_later, read_source
 from shaketable.system.options import overlaid
 from shaketable.system.robustness import RobustnessOptions
@@ -39,7 +40,7 @@ def robustness(
 
 
 def robustness_task(source: Source, system: System | None, options: RobustnessOptions, seed: int | None) -> Task:
-    campaign = read_source(source, system)
+    campaign = fitted(read_source(source, system), options.only or ())
     seed = choose_seed(campaign, seed)
     plan = make_plan(campaign.system, overlaid(options, campaign.robustness), seed)
     work = partial(run_robustness, plan=plan, source=for_later(source, system))
@@ -47,7 +48,7 @@ def robustness_task(source: Source, system: System | None, options: RobustnessOp
 
 
 def cases_task(source: Source, system: System | None, repeats: Sequence[tuple[int, Explained, int]]) -> Task:
-    campaign = read_source(source, system)
+    campaign = fitted(read_source(source, system), [finding.factors.operation for _, finding, _ in repeats])
     plan = bare_plan(campaign.system, campaign.robustness)
     for number, finding, _ in repeats:
         check_fit(plan, number, finding.factors)

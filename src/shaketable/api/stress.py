@@ -12,6 +12,7 @@ from shaketable.load.steered import with_steered_loads
 from shaketable.methods.campaign.plan import plan
 from shaketable.methods.stress.plan import make_plan
 from shaketable.methods.stress.run import run_stress
+from shaketable.readers.ready import fitted
 from shaketable.readers.sources import read_source
 from shaketable.readers.stress_options import Given, one_liner, with_options
 from shaketable.system.errors import input_error
@@ -110,6 +111,6 @@ def stress_task(
         campaign = one_liner(words, given, parsed("timeout", parse_duration, timeout))
     else:
         file = practice.STRESS if file == "practice" and not Path("practice").is_file() else file
-        campaign = read_source(*source_of(file, settings, timeout=timeout))
+        campaign = fitted(read_source(*source_of(file, settings, timeout=timeout)))
     campaign, planned = make_plan(with_steered_loads(with_options(campaign, given)), scenario, screens=given.screen)
     return Task("stress", campaign, partial(run_stress, plan=planned), plan(campaign))

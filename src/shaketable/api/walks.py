@@ -12,6 +12,7 @@ from shaketable.history.secrets import Redactor, secret_values
 from shaketable.methods.walk import replay as replaying
 from shaketable.methods.walk.setup import Walk, map_model, prepare
 from shaketable.methods.walk.walker import Walker, run_walk
+from shaketable.readers.ready import fitted
 from shaketable.readers.sources import for_later, read_source
 from shaketable.runner.driver import Script
 from shaketable.system.campaign import Campaign
@@ -87,6 +88,7 @@ def walk_task(
     script: Callable[[Walker, Source], Script[str]] = lambda walker, source: walker.run(),
 ) -> Task:
     campaign = read_source(source, system, generator)
+    campaign = campaign if options.offline else fitted(campaign, [name for name, x in options.weights.items() if x])
     prepared, kept = prepare(campaign.system, options.over(campaign.walk)), for_later(source, system)
     return Task(
         "walk", campaign, partial(run_walk, walk=prepared, source=kept, script=lambda walker: script(walker, kept))
@@ -105,11 +107,11 @@ def mask_for(campaign: Campaign) -> Redactor:
 def steps_task(
     source: Source, system: System | None, repeats: Sequence[tuple[int, replaying.Steps, int, str | None]]
 ) -> Task:
-    campaign = read_source(source, system)
+    campaign = fitted(read_source(source, system))
     prepared = map_model(campaign.system, WalkOptions(), 1000)
-    fitted = [
+    planned = [
         replaying.Repeat(number, replaying.fit(prepared.model, steps, mask_for(campaign)), times, kind)
         for number, steps, times, kind in repeats
     ]
-    script = partial(replaying.replay, repeats=fitted)
+    script = partial(replaying.replay, repeats=planned)
     return Task("replay", campaign, partial(run_walk, walk=prepared, source=for_later(source, system), script=script))

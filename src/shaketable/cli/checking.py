@@ -16,6 +16,7 @@ from shaketable.methods.stress.plan import stress_in_words
 from shaketable.methods.walk import mapping
 from shaketable.methods.walk.setup import THOROUGH, map_model
 from shaketable.readers.kinds import kind_of
+from shaketable.readers.ready import fitted
 from shaketable.readers.sources import read_source
 from shaketable.runner.readiness import survey
 from shaketable.system.campaign import Campaign, Service
@@ -44,6 +45,7 @@ def _check_pict(path: Path, options: Namespace) -> None:
 def _check_system(options: Namespace) -> None:
     with results_only() as show_result:
         campaign = read_source(source_of(options.files, dict(options.settings), options.scenario, options.bind)[0])
+        campaign = campaign if options.offline else fitted(campaign)
         warnings = [*campaign.warnings, *missing_programs(campaign)]
         if not options.offline:
             lacking, doubtful = asyncio.run(survey(campaign)) if campaign.hosts or campaign.scenarios else ([], [])

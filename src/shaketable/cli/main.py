@@ -54,7 +54,7 @@ def _weights(command: argparse.ArgumentParser) -> None:
 
 def _described(command: argparse.ArgumentParser) -> None:
     kinds = (
-        "a campaign, a system in Python, GraphWalker models, a TET scenario file, a folder of scripts, or `practice`"
+        "a campaign, Python, GraphWalker models, a TET scenario file, a folder of scripts, `openstack` or `practice`"
     )
     command.add_argument("files", nargs="+", metavar="FILE", help=kinds)
     command.add_argument("--scenario", metavar="NAME", help="of a TET scenario file (default: all)")
@@ -220,7 +220,7 @@ def _parser() -> argparse.ArgumentParser:
     graph.add_argument("--max-states", type=int, default=100, metavar="N", help="cut a larger model off (default: 100)")
 
     robustness = add("robustness", "robustness", "try bad input in every phase and under concurrency")
-    robustness.add_argument("file", metavar="FILE", help="a campaign, a system in Python, or `practice`")
+    robustness.add_argument("file", metavar="FILE", help="a campaign, a system in Python, `openstack` or `practice`")
     _frames(robustness)
     robustness.add_argument("--settle", metavar="TIME", help="how long to wait for late effects (default: 10ms)")
     _common(robustness, runs=True)
@@ -256,9 +256,13 @@ def _parser() -> argparse.ArgumentParser:
     heal.add_argument("--dry-run", action="store_true", help="only say what would be done")
     heal.add_argument("--forget", action="store_true", help="drop RUN's faults from the ledger: you undid them by hand")
 
-    lab = add("lab", "laboratory", "run a command among a few hosts made of namespaces; needs root")
-    lab.usage = "%(prog)s [--hosts N] [-- COMMAND]"
-    lab.add_argument("--hosts", type=int, default=3, metavar="N", help="n1, n2 and so on (default: 3)")
+    lab = add("lab", "laboratory", "run a command among hosts made of namespaces, or beside OpenStack; needs root")
+    lab.usage = "%(prog)s [--hosts N | --openstack [--pairs] [--durable]] [-- COMMAND]"
+    kind = lab.add_mutually_exclusive_group()
+    kind.add_argument("--hosts", type=int, default=3, metavar="N", help="n1, n2 and so on (default: 3)")
+    kind.add_argument("--openstack", action="store_true", help="a real control plane, in which no guest runs")
+    lab.add_argument("--pairs", action="store_true", help="two of each of OpenStack's APIs, behind HAProxy")
+    lab.add_argument("--durable", action="store_true", help="durable queues in OpenStack's RabbitMQ")
 
     schema = add("schema", "starting", "print the schema of campaign files, for editors")
     schema.add_argument("--xml", action="store_true", help="that of campaigns in XML")

@@ -14,6 +14,7 @@ from shaketable.maths.covering.solver import TooHard
 from shaketable.planning import factors
 from shaketable.readers.kinds import kind_of, scenario_file
 from shaketable.readers.pict.model import read_pict
+from shaketable.readers.ready import BUILT_IN
 from shaketable.readers.tet.scenarios import cases, read_scenario
 from shaketable.system.errors import input_error
 from shaketable.system.printable import printable
@@ -32,7 +33,7 @@ class _Table(NamedTuple):
 def plan(options: Namespace) -> None:
     path = Path(options.file)
     with results_only() as show:
-        kind = None if options.file == "practice" and not path.is_file() else kind_of(path)
+        kind = None if options.file in BUILT_IN and not path.is_file() else kind_of(path)
         table = {"tet": _scenario, "pict": pict_table}.get(kind or "", _frames)(path, options)
         for remark in table.remarks:
             say(remark)

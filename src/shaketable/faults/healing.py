@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from shaketable.faults.lease import Lease
@@ -67,9 +68,17 @@ async def undo_all(leases: list[Lease], healed: Healed, *, late: bool) -> None:
             healed.done.append(f"{'removed' if lease.is_presence else 'undid'} {title}")
 
 
-async def leave_hosts(entry: Entry, healed: Healed) -> None:
-    await undo_all([lease for lease in entry.open_leases() if lease.is_presence], healed, late=True)
+async def leave_hosts(entry: Entry, healed: Healed, tried: Sequence[Lease] = ()) -> None:
+    """Undo each presence that has not been `tried`. Hosts that the run made go last, and their leases with them."""
+    leases = [x for x in entry.open_leases() if x.is_presence and x.folder not in [each.folder for each in tried]]
+    holders = [lease for lease in leases if lease.holds]
+    made = {name for lease in holders for name in lease.holds}
+    await undo_all([each for each in leases if not each.holds and each.host not in made], healed, late=True)
     await entry.connections.close()
+    await undo_all(holders, healed, late=True)
+    for lease in entry.open_leases() if not any(each.is_open for each in holders) else ():
+        if lease.host in made:
+            lease.forget()
 
 
 async def clear(entry: Entry, *, late: bool) -> Healed:

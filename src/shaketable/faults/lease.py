@@ -65,6 +65,7 @@ class Lease:
             "by_hand": scripts.by_hand,
             "limit_s": 2 * undo_timeout_s + 3 * timeout_s + 10,
             "is_presence": scripts.is_presence,
+            "holds": scripts.holds,
             "secrets": secrets_in(f"{scripts.inject}{scripts.undo}{scripts.confirm}"),
             **where,
         }
@@ -98,6 +99,14 @@ class Lease:
     @property
     def is_presence(self) -> bool:
         return bool(self._record().get("is_presence"))
+
+    @property
+    def holds(self) -> list[str]:
+        return list(self._record().get("holds", ()))
+
+    @property
+    def host(self) -> str | None:
+        return dict(self._record().get("route", {})).get("name")
 
     @property
     def title(self) -> str:

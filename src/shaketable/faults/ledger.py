@@ -128,7 +128,7 @@ class Entry:
         self._lock = None
 
     def write_lease(
-        self, number: int, name: str, scripts: Scripts, lasts_s: float, host: str | None = None, part: int = 0
+        self, number: int, name: str, scripts: Scripts, lasts_s: float, host: str | None = None, part: int | str = 0
     ) -> Lease:
         """A fault on several hosts has a lease, its `part`, for each."""
         folder = self.folder / f"lease-{number:06d}-{host or part}"

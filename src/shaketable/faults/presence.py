@@ -6,6 +6,7 @@ from shaketable.faults.shell import library
 from shaketable.system.faults import Scripts
 
 LASTS_S = 600.0
+RENEW_EVERY_S = 60.0
 
 
 def presence(tag: str, workdir: str) -> Scripts:

@@ -15,7 +15,7 @@ async def failed_checks(runner: Runner, pools: Iterable[SessionPool]) -> dict[st
     sessions = [session for pool in pools for session in pool.idle()]
     failed = {}
     for check in runner.campaign.system.checks.values():
-        if check.takes_state:
+        if check.takes_state or not check.under_load:
             continue
         in_session = needs_session(check.probe.action)
         answer = await (_in_sessions(runner, check, sessions) if in_session else runner.caller.call(check.probe))

@@ -16,7 +16,9 @@ from shaketable.readers.hosts import read_host, read_networks
 from shaketable.readers.meters import read_meter
 from shaketable.readers.names import Names
 from shaketable.readers.probes import ProbeReader
+from shaketable.readers.provision import read_provision, with_servers
 from shaketable.readers.python_file import read_system
+from shaketable.readers.ready import CLOUDS, read_cloud, switch
 from shaketable.readers.robustness import read_robustness
 from shaketable.readers.scenarios import ScenarioReader
 from shaketable.readers.services import read_service
@@ -31,7 +33,7 @@ from shaketable.system.campaign import Abort, Campaign, Scenario
 from shaketable.system.errors import InputError, input_error, nearest
 from shaketable.system.operations import CHECK_TIMEOUT_S, Check
 from shaketable.system.system import Description
-from shaketable.system.templates import as_text, variable_name
+from shaketable.system.templates import variable_name
 from shaketable.system.walks import WalkOptions
 from shaketable.targets import practice
 
@@ -46,8 +48,9 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         raise input_error(cause, "`shaketable init` writes one to start from.", file=path, line=1)
     settings = _settings(document, overrides)
     top = validate(document, settings)
-    reader = ProbeReader(document, Names(document, settings, top.hosts))
+    reader = ProbeReader(document, Names(document, settings, top.hosts, top.provision.servers if top.provision else ()))
     hosts = {name: read_host(reader, name, each) for name, each in top.hosts.items()}
+    hosts = with_servers(reader, hosts, top.provision) if top.provision else hosts
     base = _base(reader, top)
     system = _system(reader, top, base)
     services = {
@@ -66,7 +69,7 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
     warnings += [
         f"The check '{check.name}' needs the model's state, which a workload does not keep. `run` skips it."
         for check in system.checks.values()
-        if check.takes_state and scenarios and (top.system or "").lower() != "practice"
+        if check.takes_state and check.under_load and scenarios and (top.system or "").lower() != "practice"
     ]
     return Campaign(
         name=top.name or path.stem,
@@ -80,7 +83,7 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         ports=tuple({*reader.names.ports, *base.ports}),
         secrets=tuple(reader.names.secrets),
         warnings=tuple(warnings),
-        walk=_walk(reader, top.walk, system),
+        walk=_walk(reader, top.walk, system).over(base.walk),
         robustness=read_robustness(document, top.robustness, system, base.robustness),
         stress=replace(stress, duration_s=stress.duration_s or (None if scenarios else top.duration)),
         hosts=hosts,
@@ -91,13 +94,13 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         model=_model(reader, top.model, scenarios) if top.model else None,
         deployment=read_steps(reader, top.deploy, ("deploy",), hosts),
         durability=durability,
+        provision=read_provision(reader, top.provision) if top.provision else None,
         requirements={name: scenario_reader.requirement(name) for name in system.operations},
     )
 
 
 def read_practice(defects: Any) -> Campaign:
-    if (word := as_text(defects).lower()) not in ("on", "off", "true", "false"):
-        raise input_error(f"'{word}' will not do for defects.", "Use on or off.")
+    word = "on" if switch("defects", defects) else "off"
     return read_campaign(practice.CLOUD, {"python": sys.executable, "defects": word})
 
 
@@ -128,9 +131,14 @@ def _base(reader: ProbeReader, top: schema.CampaignSection) -> Campaign:
             return read_practice(reader.names.settings.get("defects", "on"))
         except InputError as error:
             raise reader.document.error(("settings", "defects"), str(error)) from None
+    if top.system.lower() in CLOUDS:
+        try:
+            return read_cloud(top.system.lower(), reader.names.settings, has_others=True)
+        except InputError as error:
+            raise reader.document.error(("settings",), str(error)) from None
     path = reader.path(top.system, ("system",))
     if not path.exists() or not top.system.strip():
-        remedy = "Give `practice`, or the path of a Python file or a model, relative to the campaign."
+        remedy = "Give openstack, libcloud, practice, or a Python file or a model, relative to the campaign."
         raise reader.document.error(("system",), f"There is no file {path}.", remedy)
     walk = top.walk
     bind = reader.path(walk.bind, ("walk", "bind")) if walk.bind else None

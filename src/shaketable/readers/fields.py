@@ -208,3 +208,5 @@ CommandLine = Annotated[
 Statuses = Annotated[list[Status], BeforeValidator(listed, json_schema_input_type=Status | list[Status])]
 Offsets = Annotated[list[Offset], BeforeValidator(listed, json_schema_input_type=Offset | list[Offset])]
 Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=Text | list[Text])]
+_Port = Annotated[int, _parsed(_whole(1, 65535))]
+Ports = Annotated[list[_Port], BeforeValidator(listed, json_schema_input_type=_Port | list[_Port])]

@@ -13,7 +13,7 @@ from shaketable.readers.yaml_document import Where
 from shaketable.system.actions import Command
 from shaketable.system.hosts import LOCAL, Machine, Power, Route
 from shaketable.system.templates import Template
-from shaketable.targets.lab.plan import current_lab
+from shaketable.targets.lab.plan import of_the_lab
 
 _DESTINATION = re.compile(
     r"(?:ssh://)?(?P<who>(?:[^\s@-][^\s]*@)?)(?:\[(?P<six>[0-9A-Fa-f:.%\w]+)\]|(?P<host>\w[\w.-]*))(?::(?P<port>\d{1,5}))?"
@@ -82,7 +82,7 @@ def read_networks(reader: ProbeReader, sections: Mapping[str, list[str]]) -> dic
                 ("networks", name), f"'{name}' is no network.", "Give subnets, as in 10.1.0.0/24, or interfaces."
             )
     with suppress(ValueError):
-        return {**current_lab()["networks"], **networks}
+        return {**of_the_lab("networks"), **networks}
     return networks
 
 

@@ -16,9 +16,16 @@ NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 
 
 class Names:
-    def __init__(self, document: Document, settings: Mapping[str, Any], hosts: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        document: Document,
+        settings: Mapping[str, Any],
+        hosts: Collection[str] = (),
+        servers: Collection[str] = (),
+    ) -> None:
         self._document, self.hosts = document, list(hosts)
         self._of_hosts = [*_OF_A_HOST, *(f"address.{name}" for name in hosts)] if hosts else []
+        self._of_hosts += [f"server.{name}" for name in servers]
         self.ports: dict[str, None] = {}
         self.secrets: dict[str, None] = {}
         self.settings: dict[str, Any] = {}

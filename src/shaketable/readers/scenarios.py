@@ -63,9 +63,12 @@ class ScenarioReader:
         workload = source("workload").workload
         if not workload:
             raise self._error(("scenarios", name), f"The scenario '{name}' has no workload.", "Add `workload:`.")
+        scale = source("time_scale").time_scale
+        workload = {key: _scaled_load(section, scale) for key, section in workload.items()}
         loads = [self._load(key, section, (*where("workload"), key), own) for key, section in workload.items()]
-        duration_s = source("duration").duration or self._natural_duration_s(loads, where("workload"))
+        duration_s = scale * (source("duration").duration or 0) or self._natural_duration_s(loads, where("workload"))
         faults = self._faults.plans(own.faults, where("faults")) if source("faults") is own else self._common_faults
+        faults = [_scaled_fault(each, scale) for each in faults]
         for load in loads:
             self._fit_load(load, duration_s, (*where("workload"), load.operation.name))
         for index, fault in enumerate(faults):
@@ -89,6 +92,10 @@ class ScenarioReader:
             raise self._error(where, f"'{name}' cannot be a load: {error}.", "Give it a parameter type.") from None
         if section.timeout:
             operation = replace(operation, probe=replace(operation.probe, timeout_s=section.timeout))
+        if section.within:
+            if operation.until is None:
+                raise self._error((*where, "within"), f"'{name}' is done when it is answered.", "Use `timeout`.")
+            operation = replace(operation, until=replace(operation.until, within_s=section.within))
         require, most = self.requirement(name, own.require, section.require), usual_in_flight(operation)
         return Load(operation, self._schedule(operation, section, where), section.max_in_flight or most, require)
 
@@ -165,6 +172,18 @@ class ScenarioReader:
         if fault.kind.supervised and service and not (service.pidfile or service.unit):
             warning = f"'{fault.name}' ends all of '{service.name}', any supervisor too. Name the victim by `pidfile`."
             self.warnings[warning] = None
+
+
+def _scaled_load(section: schema.LoadSection, scale: float) -> schema.LoadSection:
+    lengths = {key: value * scale for key in ("timeout", "within") if (value := getattr(section, key))}
+    return section.model_copy(update={**lengths, "at": section.at and [each * scale for each in section.at]})
+
+
+def _scaled_fault(fault: FaultPlan, scale: float) -> FaultPlan:
+    schedule = fault.schedule
+    if isinstance(schedule, Timeline):
+        schedule = Timeline(tuple(each * scale for each in schedule.times_s))
+    return replace(fault, schedule=schedule, lasts_s=fault.lasts_s * scale)
 
 
 def _merge(*sections: schema.RequireSection | None) -> Requirement:

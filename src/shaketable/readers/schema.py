@@ -24,13 +24,13 @@ from shaketable.readers.fields import (
     Weight,
     word,
 )
-from shaketable.readers.schema_cycles import CleanSection, HeartbeatSection, Steps
+from shaketable.readers.schema_cycles import CleanSection, HeartbeatSection, ProvisionSection, Steps
 from shaketable.readers.schema_faults import FaultSection, HostSection, ServiceSection
 from shaketable.readers.schema_probes import ProbeSection, UntilSection
 from shaketable.readers.schema_robustness import ParameterSection, RobustnessSection
 from shaketable.readers.schema_stress import MeterSection, StressSection
 from shaketable.system.walks import STRATEGIES, Strategy
-from shaketable.targets.lab.plan import current_lab
+from shaketable.targets.lab.plan import of_the_lab
 
 
 class RequireSection(Section):
@@ -79,6 +79,8 @@ class LoadSection(Section):
     """Replay only these HTTP methods."""
     timeout: Duration | None = None
     """Overrides the operation's timeout."""
+    within: Duration | None = None
+    """Overrides how long a call that was accepted may take to be done."""
     max_in_flight: SmallCount | None = None
     """Calls beyond this many unanswered ones are dropped, and recorded as such."""
     require: RequireSection = RequireSection()
@@ -173,6 +175,8 @@ class ScenarioSection(Section):
     faults: Annotated[list[FaultSection], BeforeValidator(_none_is_empty)] = []
     duration: Duration | None = None
     """The length of one cycle."""
+    time_scale: Speed = 1.0
+    """Multiplies the duration, and the times and lengths that the faults and the workload give."""
     cycles: SmallCount = 1
     require: RequireSection = RequireSection()
     """What each operation must achieve for the run to pass."""
@@ -182,8 +186,8 @@ class ScenarioSection(Section):
         return {} if value is None else value
 
 
-def _lab_or_hosts(value: Any) -> Any:
-    return current_lab()["hosts"] if isinstance(value, str) and value.lower() == "lab" else value
+def _or_the_labs(value: Any, info: ValidationInfo) -> Any:
+    return of_the_lab(str(info.field_name)) if isinstance(value, str) and value.lower() == "lab" else value
 
 
 class CampaignSection(ScenarioSection):
@@ -192,16 +196,18 @@ class CampaignSection(ScenarioSection):
     schema_: Annotated[Any, WithJsonSchema(SCALAR)] = Field(None, alias="$schema")
     name: Name | None = None
     system: Text | None = None
-    """A Python file that defines a System, or `practice`. For a walk, also a model or a suite of another tool."""
+    """A Python file with a System, `openstack`, `libcloud` or `practice`. For a walk, also a model or a suite."""
     settings: dict[str, Any] = {}
     """Values for {{name}} and env.settings. `--set NAME=VALUE` overrides them."""
     hosts: Annotated[
         dict[Name, HostSection],
-        BeforeValidator(_lab_or_hosts, json_schema_input_type=dict[str, HostSection | str] | Literal["lab"]),
+        BeforeValidator(_or_the_labs, json_schema_input_type=dict[str, HostSection | str] | Literal["lab"]),
     ] = {}
     """Other machines. `lab` stands for those of the lab that the run is in."""
     networks: dict[Name, Texts] = {}
     """Names for subnets or interfaces, such as management, storage and virtual."""
+    provision: ProvisionSection | None = None
+    """Servers that the run boots or clones on OpenStack, and removes."""
     deploy: Steps = []
     """Steps that set the system up, before its services start."""
     clean: CleanSection = CleanSection()
@@ -212,7 +218,11 @@ class CampaignSection(ScenarioSection):
     """An availability model, for a forecast from what is measured."""
     durability: DurabilitySection | None = None
     """Checks that no acknowledged write is lost."""
-    services: dict[Name, ServiceSection] = {}
+    services: Annotated[
+        dict[Name, ServiceSection],
+        BeforeValidator(_or_the_labs, json_schema_input_type=dict[str, ServiceSection] | Literal["lab"]),
+    ] = {}
+    """What can be broken. `lab` stands for those of the OpenStack lab that the run is in."""
     operations: dict[Name, OperationSection] = {}
     checks: dict[Name, ProbeSection] = {}
     """Probes that must succeed before each cycle, and again after its faults are healed."""

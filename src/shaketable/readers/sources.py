@@ -9,16 +9,25 @@ from shaketable.history.events import Source
 from shaketable.readers.campaign import read_campaign, read_practice
 from shaketable.readers.foreign import read_foreign
 from shaketable.readers.python_file import systems_in
+from shaketable.readers.ready import BUILT_IN, CLOUDS, read_cloud
 from shaketable.system.campaign import Campaign
 from shaketable.system.errors import input_error, nearest
 from shaketable.system.system import System, describe
+
+
+def built_in_name(source: Source) -> str | None:
+    """A file of that name comes first."""
+    name = source.files[0] if len(source.files) == 1 else None
+    return name if name and name in BUILT_IN and not Path(name).is_file() else None
 
 
 def read_source(source: Source, system: System | None = None, generator: str | None = None) -> Campaign:
     files = [Path(file) for file in source.files]
     if system is not None:
         campaign = Campaign(system.name, describe(system), settings=source.settings)
-    elif source.files == ["practice"] and not files[0].is_file():
+    elif (built_in := built_in_name(source)) in CLOUDS:
+        campaign = replace(read_cloud(str(built_in), source.settings), settings=source.settings)
+    elif built_in:
         for name in source.settings.keys() - {"defects"}:
             raise input_error(f"The practice cloud has no setting '{name}'.", nearest(name, ["defects"]))
         campaign = read_practice(source.settings.get("defects", "on"))
@@ -47,7 +56,7 @@ def for_later(source: Source, system: System | None) -> Source:
         described = describe(system)
         found = systems_in(described.names) == [system] and described.file
         files = [found] if found else []
-    elif source.files == ["practice"] and not files[0].is_file():
+    elif built_in_name(source):
         return source
     is_below = files and files[0].is_relative_to(Path.cwd())
     return structs.replace(

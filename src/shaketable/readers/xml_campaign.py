@@ -56,7 +56,7 @@ class _Converter:
         self._path, self._data = path, _Data()
         self._lines: dict[Where, int] = {}
         self._clones: dict[str, str] = {}
-        self._is_openstack = False
+        self._is_openstack, self._cloud_keys = False, _Data()
 
     def document(self, root: Element) -> Document:
         if root.tag != "campaign":
@@ -130,7 +130,9 @@ class _Converter:
 
     def _cloud(self, element: Element, values: _Data) -> None:
         self._is_openstack = values["name"].lower() == "openstack"
-        self._put(element, ("settings",), values.get("profile", values["name"]), "cloud")
+        self._cloud_keys = _picked(values, "restore", cloud="profile")
+        if "profile" in values or values.get("system", "").lower() != "openstack":
+            self._put(element, ("settings",), values.get("profile", values["name"]), "cloud")
         self._data |= _picked(values, "system")
         self._lines["system",] = element.line
 
@@ -148,6 +150,12 @@ class _Converter:
         )
         if "address" in values or "exec" not in values:
             host["ssh"] = "@".join(filter(None, [values.get("user"), values.get("address", name)]))
+        if "image" in values or (is_clone and self._is_openstack and not {"address", "exec"} & values.keys()):
+            if not self._is_openstack:
+                raise self._error(element, "Only OpenStack can boot an 'image'.", 'Add <cloud name="OpenStack">.')
+            server = _picked(values, "image", "flavor", "keypair", clone="formername")
+            self._put(element, ("provision", "servers"), server, name)
+            self._data["provision"] |= self._cloud_keys
         if power := _picked(values, off="poweroff", on="poweron", openstack="server"):
             host["power"] = power
         self._put(element, ("hosts",), host, name)
@@ -182,7 +190,7 @@ class _Converter:
         is_described = {"url", "run", "tcp"} & values.keys()
         if is_described:
             self._put(element, ("operations",), self._probe(values), values["name"])
-        timeout = {} if is_described else _picked(values, "timeout")
+        timeout = {} if is_described else _picked(values, "timeout", "within")
         self._put(element, ("workload",), self._schedule(element, values) | timeout, values["name"])
 
     def _injector(self, element: Element, values: _Data) -> None:

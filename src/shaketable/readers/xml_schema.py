@@ -19,10 +19,10 @@ SHAPES = {
         "name duration frequency seed model",
         "cloud setting host service automation workload injector heartbeat check require cleaner",
     ),
-    "cloud": Shape("name profile system", required="name"),
+    "cloud": Shape("name profile system restore", required="name"),
     "setting": Shape("name value", required="name value"),
     "host": Shape(
-        "name address user port key password jump config sudo cloned formername production server",
+        "name address user port key password jump config sudo cloned formername production server image flavor keypair",
         commands="exec poweroff poweron",
         required="name",
     ),
@@ -30,7 +30,7 @@ SHAPES = {
     "ready": Shape(f"{_PROBE} within", commands="run"),
     "automation": Shape(children="step"),
     "step": Shape("script ansible puppet chef host_name timeout", commands="run"),
-    "workload": Shape(f"name {_PROBE} rate count distribution timeline", commands="run", required="name"),
+    "workload": Shape(f"name {_PROBE} within rate count distribution timeline", commands="run", required="name"),
     "injector": Shape(
         "name host_name process pick count distribution timeline lasts restart "
         "network port from direction share rate by cores size disk",

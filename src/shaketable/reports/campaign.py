@@ -10,6 +10,7 @@ from shaketable.analysis.summary import CampaignSummary, OperationSummary, Scena
 from shaketable.history.folder import History
 from shaketable.reports import forecast, words
 from shaketable.reports.chart import render_chart
+from shaketable.reports.comparison import render_comparisons
 from shaketable.reports.html import render_page
 from shaketable.reports.junit import Case, render_junit
 from shaketable.reports.metrics import METRICS, render_metrics
@@ -105,6 +106,7 @@ def _html(analysis: Analysis, meters: Markup | None) -> str:
         headline=_headline(summary),
         several=len(summary.scenarios) > 1,
         charts=charts,
+        comparisons={title: Markup(chart) for title, chart in render_comparisons(summary.scenarios).items()},
         meters=meters,
         operations=list(dict.fromkeys(name for scenario in summary.scenarios for name in scenario.operations)),
         requirements=requirements,

@@ -12,6 +12,7 @@ from shaketable.history.events import Result
 from shaketable.system.actions import Expectation, Outcome, Probe
 from shaketable.system.campaign import Request
 from shaketable.system.errors import Refused, Unknown
+from shaketable.system.grounds import OBSTACLE, Failed, Obstacle
 from shaketable.system.templates import Values
 from shaketable.system.units import show_duration
 
@@ -52,11 +53,17 @@ def explain(error: BaseException) -> str:
     """The exception in a line. A bare `assert` has no message, so its source stands in."""
     if isinstance(error, AssertionError) and not error.args and (frames := traceback.extract_tb(error.__traceback__)):
         return f"{frames[-1].line} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    if isinstance(error, Failed | Obstacle):
+        return str(error)
     return traceback.format_exception_only(error)[0].strip()
 
 
 def raised(error: BaseException) -> Answer:
     """What it means that a function of the user's raised this."""
+    if isinstance(error, Obstacle):
+        return Answer("dropped", str(error), cause=OBSTACLE)
+    if isinstance(error, Failed):
+        return Answer("failed", str(error), cause=error.cause)
     if isinstance(error, Refused):
         return Answer("refused", str(error) or "refused")
     places = [(frame.f_code.co_name, line) for frame, line in traceback.walk_tb(error.__traceback__)]

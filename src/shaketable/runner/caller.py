@@ -17,6 +17,7 @@ from shaketable.runner.sessions import Session
 from shaketable.runner.tet import run_purpose
 from shaketable.system.actions import Command, Function, Http, Outcome, Probe, Purpose, Tcp, Wait
 from shaketable.system.campaign import Request
+from shaketable.system.grounds import ENDED_BADLY, STUCK
 from shaketable.system.hosts import Host
 from shaketable.system.templates import MissingValue, Values, as_text, variable_name
 from shaketable.system.units import show_duration
@@ -93,6 +94,8 @@ class Caller:
             async with deadline(wait.within_s):
                 while not hopeless():
                     last = await self.call(wait.probe, arguments, session=session, extra=extra, about=about)
+                    if last.cause in (ENDED_BADLY, STUCK):
+                        return last
                     if last.ok or self._given_up(wait, last, arguments or {}):
                         return last if last.ok else Answer("failed", f"it ended badly: {last.detail}")
                     if session and last.outcome == "unknown" and session.worker.busy:

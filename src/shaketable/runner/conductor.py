@@ -89,7 +89,7 @@ async def _reach_hosts(campaign: Campaign, entry: Entry) -> Fleet | Exception:
     """Nothing is touched yet, so a host that will not do is bad input."""
     try:
         fleet = Fleet(campaign.hosts, entry.connections, run_values(campaign, entry.tag, str(entry.workdir)))
-        problems = await fleet.reach() or ([] if campaign.deployment else await lacks(campaign, fleet))
+        problems = await fleet.reach() or ([] if campaign.is_set_up_by_the_run else await lacks(campaign, fleet))
     except Exception as error:
         return error
     return InputError(Redactor(secret_values(os.environ, campaign.secrets))("\n".join(problems))) if problems else fleet

@@ -98,7 +98,7 @@ class Driver(Hands):
         return problem
 
     def call(self, operation: Operation, arguments: Mapping[str, Any]) -> Script[Answer]:
-        if operation.until is None and Resource not in map(type, arguments.values()):
+        if operation.until is None and not any(isinstance(each, Resource) for each in arguments.values()):
             return (yield from self.probe(operation.probe, (), arguments))
         attempt = Attempt(operation, 0, 0.0, arguments)
         assert self._session

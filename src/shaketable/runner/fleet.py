@@ -5,8 +5,9 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 
 from shaketable.faults import presence
 from shaketable.faults.lease import Lease
@@ -18,7 +19,6 @@ from shaketable.system.hosts import LOCAL, Facts, Host, Machine, host_tag
 from shaketable.system.templates import Values
 from shaketable.system.units import parse_duration
 
-_RENEW_EVERY_S = 60.0
 _BOOT_LIMIT_S = 300.0
 
 
@@ -52,6 +52,7 @@ class Fleet:
         self.handles = {name: HostHandle(name, self, asyncio.get_running_loop()) for name in machines}
         self.common = {**values, "host": LOCAL, "address": "127.0.0.1", "hostname": "localhost"}
         self._values: dict[str, Values] = {}
+        self._unmade = {name for name, machine in machines.items() if machine.is_made}
         self._presences: dict[str, Lease] = {}
         self._renewing: asyncio.Task[None] | None = None
 
@@ -74,7 +75,7 @@ class Fleet:
 
     async def reach(self) -> list[str]:
         """Connect to each, which changes nothing on it. Returns what went wrong."""
-        problems = await asyncio.gather(*(_why_not(host) for host in self.remotes.values()))
+        problems = await asyncio.gather(*(_why_not(x) for name, x in self.remotes.items() if name not in self._unmade))
         for name, machine in self.machines.items():
             if facts := self.facts(name):
                 seen = [*(facts.control[1:2] if facts.control else ()), *facts.addresses, "127.0.0.1"]
@@ -89,6 +90,20 @@ class Fleet:
                 }
                 self._values[name] = {**self.common, **own, "workdir": workdir}
         return [*filter(None, problems), *self._production_in_disguise()]
+
+    async def adopt(self, addresses: Mapping[str, str], known_hosts: Path) -> str | None:
+        """Reach the hosts that the run has just booted. Nobody knows their keys yet, so the first is kept."""
+        self.common |= {f"server.{name}": address for name, address in addresses.items()}
+        for name in self._unmade:
+            host, trust = self.remotes[name], {"StrictHostKeyChecking": "accept-new", "GlobalKnownHostsFile": "none"}
+            options = {**dict(host.route.options), **trust, "UserKnownHostsFile": f'"{known_hosts}"'}
+            host.route = replace(host.route, options=tuple({**options, "HostName": addresses[name]}.items()))
+        ends, self._unmade = asyncio.get_running_loop().time() + _BOOT_LIMIT_S, set()
+        while any(await asyncio.gather(*map(_why_not, self.remotes.values()))):
+            if asyncio.get_running_loop().time() > ends:
+                break
+            await asyncio.sleep(1)
+        return " ".join(await self.reach()) or None
 
     def _production_in_disguise(self) -> Iterator[str]:
         """A clone keeps its names and addresses, so it is easy to reach the original in its place."""
@@ -147,7 +162,7 @@ class Fleet:
 
     async def _renew(self) -> None:
         while True:
-            await asyncio.sleep(_RENEW_EVERY_S)
+            await asyncio.sleep(presence.RENEW_EVERY_S)
             await asyncio.gather(*(lease.renew() for lease in self._presences.values()))
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from shaketable.history.events import Call
-from shaketable.runner.answers import Answer, explain
+from shaketable.runner.answers import Answer, explain, raised
 from shaketable.runner.caller import Caller
 from shaketable.runner.http import prepare
 from shaketable.runner.pool import SessionPool
@@ -16,6 +16,7 @@ from shaketable.runner.recorder import Recorder
 from shaketable.runner.sessions import Session
 from shaketable.system.actions import Command, Function, Http
 from shaketable.system.campaign import Request
+from shaketable.system.grounds import Obstacle
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import Resource
 
@@ -157,7 +158,8 @@ class Operator:
             done = await self._caller.wait(operation.until, {**attempt.arguments, "reply": answer.reply.strip()})
         if done.ok:
             return answer
-        return Answer("failed", f"accepted, but {done.detail}", answer.status, spoils_session=done.spoils_session)
+        detail = f"accepted, but {done.detail}"
+        return Answer("failed", detail, answer.status, spoils_session=done.spoils_session, cause=done.cause)
 
 
 def _microseconds(seconds: float) -> float:
@@ -178,6 +180,8 @@ async def _look_up_resources(attempt: Attempt, session: Session) -> Answer | Non
                     found, error = await session.worker.run(value.find, session.value)
             except TimeoutError as late:
                 error = late
+            if isinstance(error, Obstacle):
+                return raised(error)
             if error:
                 return Answer("failed", f"no value for '{name}': {explain(error)}", spoils_session=True)
             attempt.arguments = {**attempt.arguments, name: found}

@@ -85,7 +85,7 @@ async def survey(campaign: Campaign) -> tuple[list[str], list[str]]:
         connections = Connections(Path(folder), "check")
         fleet = Fleet(campaign.hosts, connections, run_values(campaign, "check", folder))
         try:
-            if problems := await fleet.reach():
+            if (problems := await fleet.reach()) or campaign.provision:
                 return problems, []
             lacking, missing = await lacks(campaign, fleet), await missing_there(campaign, fleet)
             return ([], [*lacking, *missing]) if campaign.deployment else (lacking, missing)  # It may install them.

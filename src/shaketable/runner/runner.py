@@ -14,13 +14,14 @@ from shaketable.history.folder import HistoryWriter
 from shaketable.history.secrets import Redactor, secret_values
 from shaketable.runner.caller import Caller
 from shaketable.runner.fleet import Fleet
+from shaketable.runner.grounds import Grounds, trouble_in
 from shaketable.runner.holding import FaultHolder, Meanwhile
 from shaketable.runner.operations import Operator
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.readiness import lacks
 from shaketable.runner.recorder import Listener, Recorder
 from shaketable.runner.services import Services
-from shaketable.runner.sessions import new_user
+from shaketable.runner.sessions import Session, new_user
 from shaketable.runner.steps import take_steps
 from shaketable.runner.stopping import Stop
 from shaketable.system.campaign import Campaign, FaultPlan
@@ -55,7 +56,7 @@ class Runner:
         secrets = secret_values(os.environ, [*campaign.secrets, *passwords])
         settings = fill(dict(campaign.settings), fleet.common)
         self._env = Env(settings=settings, workdir=entry.workdir, tag=entry.tag, hosts=fleet.handles)
-        self.stop = Stop()
+        self.stop, self._grounds = Stop(), Grounds(entry)
         self.recorder = Recorder(writer, Redactor(secrets), [*job.listeners, self._watch_history])
         self.caller = Caller(fleet)
         self.operator = Operator(self.caller, self.recorder)
@@ -72,13 +73,27 @@ class Runner:
 
     async def start(self) -> str | None:
         """Deploy the system, and start its services. Returns what went wrong."""
+        provision, ground = self.campaign.provision, self.campaign.system.ground
+        if provision and (
+            problem := await self._grounds.open(provision)
+            or await self.fleet.adopt(provision.addresses(), self._entry.folder / "known_hosts")
+        ):
+            return problem
         if problem := await self.fleet.move_in(self._entry):
             return problem
         if problem := await self.take_steps(self.campaign.deployment):
             return f"The deployment failed: {problem}"
-        if self.campaign.deployment and (lacking := await lacks(self.campaign, self.fleet)):
+        if self.campaign.is_set_up_by_the_run and (lacking := await lacks(self.campaign, self.fleet)):
             return " ".join(lacking)
-        return await self.services.start_all()
+        if provision and (problem := await trouble_in(provision.remember)):
+            return f"The servers could not be snapshotted: {problem}"
+        for note in self.campaign.notes:
+            self.recorder.remark("note", "left-out", note)
+        return await self.services.start_all() or (await self._grounds.open(ground) if ground else None)
+
+    def bare_session(self) -> Session:
+        """A thread for a function that takes no session."""
+        return Session(self._env)
 
     async def take_steps(self, steps: Sequence[Step]) -> str | None:
         return await take_steps(steps, self.fleet, self.recorder, self._folder / "services" / "steps.log")
@@ -112,9 +127,10 @@ class Runner:
         for lease in self._entry.open_leases():
             if not lease.is_presence and lease.folder.name not in self.faults.stuck:
                 await undo_all([lease], healed, late=False)
+        tried = await self._grounds.leave(healed)
         await self.services.end_all()
         self.fleet.leave()
-        await leave_hosts(self._entry, healed)
+        await leave_hosts(self._entry, healed, tried)
         await self.caller.close()
         end_processes(self._entry, healed)
         for message in healed.stuck:

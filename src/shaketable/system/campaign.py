@@ -11,6 +11,7 @@ from shaketable.system.actions import Command, Probe, Wait
 from shaketable.system.availability import Model
 from shaketable.system.deployment import Step
 from shaketable.system.faults import FaultKind
+from shaketable.system.grounds import Provision
 from shaketable.system.hosts import Machine
 from shaketable.system.operations import Operation
 from shaketable.system.robustness import RobustnessOptions
@@ -191,3 +192,10 @@ class Campaign:
     model: Model | None = None
     # Of each operation, for a load that no scenario describes.
     requirements: Mapping[str, Requirement] = field(default_factory=dict)
+    provision: Provision | None = None
+    # The warnings that its report repeats.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_set_up_by_the_run(self) -> bool:
+        return bool(self.deployment or self.provision)

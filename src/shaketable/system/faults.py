@@ -41,6 +41,7 @@ class Scripts:
     over: str | None = None  # Succeeds once the system has ended the fault itself.
     grace_s: float | None = None  # How long the timer leaves for the runner to undo first, if not as usual.
     is_presence: bool = False  # It is no fault, and is undone after them all.
+    holds: tuple[str, ...] = ()  # Hosts that its undo takes away.
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ class Machine:
     power: Power | None = None
     is_production: bool = False
     clone_of: str | None = None
+    is_made: bool = False  # The run boots it, so its address is not known before.
 
 
 @dataclass(frozen=True)

@@ -45,3 +45,4 @@ class Check:
     name: str
     probe: Probe
     takes_state: bool = False
+    under_load: bool = True  # It also holds for sessions that have carried a workload through faults.

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from shaketable.system.actions import Function, Probe, Wait
 from shaketable.system.errors import input_error, nearest
+from shaketable.system.grounds import Ground
 from shaketable.system.meters import Meter
 from shaketable.system.operations import (
     CHECK_TIMEOUT_S,
@@ -66,6 +67,11 @@ class Description:
     chart: Chart | None = None
     order: Order | None = None
     is_suite: bool = False  # Its operations are tests that stand alone, so a session outlives a failure.
+    # What a ready description of a cloud brings. `foresee` tells a case's session its phases and the one to fail, and
+    # `last_request` gives a session's last request under test as a curl line.
+    ground: Ground | None = None
+    foresee: Callable[[Any, Sequence[str], str | None], None] | None = None
+    last_request: Callable[[Any], str | None] | None = None
 
     def matching(self, pattern: str) -> list[str]:
         """Operations by name or by shell pattern. A name also stands for the edges that share it."""

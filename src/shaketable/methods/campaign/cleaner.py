@@ -7,6 +7,7 @@ from contextlib import suppress
 from random import Random
 
 from shaketable.load.checks import failed_checks
+from shaketable.runner.grounds import trouble_in
 from shaketable.runner.holding import Meanwhile
 from shaketable.runner.runner import Runner
 from shaketable.system.campaign import FaultPlan
@@ -24,6 +25,8 @@ async def clean(runner: Runner) -> None:
     else:
         await runner.end_strays()
         problem = await runner.stop.unless(runner.take_steps(cleaning.remove))
+        if (ground := runner.campaign.system.ground) and not problem:
+            problem = await runner.stop.unless(trouble_in(ground.reset))
         if not (problem or runner.stop.requested):
             problem = await _put_back(runner)
     if problem:
@@ -41,7 +44,7 @@ async def _put_back(runner: Runner) -> str | None:
     if (
         problem
         or runner.stop.requested
-        or not (cleaning.remove or cleaning.restore or cleaning.restart or cleaning.reboot)
+        or not (cleaning.remove or _restores(runner) or cleaning.restart or cleaning.reboot)
     ):
         return problem
     if unready := await runner.stop.unless(runner.services.first_unready()):
@@ -54,12 +57,7 @@ async def _put_back(runner: Runner) -> str | None:
 async def _restore_while_stopped(runner: Runner, stops: Sequence[FaultPlan]) -> str | None:
     """The last service stops first, and starts last. Each stop is a lease, as a fault is."""
     if not stops:
-        steps = runner.campaign.cleaning.restore
-        return (
-            (await runner.stop.unless(runner.take_steps(steps)) or await runner.stop.unless(_rejoin(runner)))
-            if steps
-            else None
-        )
+        return await runner.stop.unless(_restore(runner)) if _restores(runner) else None
     problems: list[str | None] = []
 
     async def meanwhile() -> None:
@@ -68,8 +66,17 @@ async def _restore_while_stopped(runner: Runner, stops: Sequence[FaultPlan]) -> 
     return await _take_down(runner, stops[-1], meanwhile) or next(iter(problems), None)
 
 
-async def _rejoin(runner: Runner) -> str | None:
+def _restores(runner: Runner) -> bool:
+    provision = runner.campaign.provision
+    return bool(runner.campaign.cleaning.restore or (provision and provision.restores))
+
+
+async def _restore(runner: Runner) -> str | None:
     """Going back to a snapshot takes a host away for a while."""
+    provision = runner.campaign.provision
+    problem = await trouble_in(provision.reset) if provision and provision.restores else None
+    if problem := problem or await runner.take_steps(runner.campaign.cleaning.restore):
+        return problem
     gone = [name for name, host in runner.fleet.remotes.items() if await host.is_cut_off(2)]
     for name in gone:
         if problem := await runner.fleet.wait_until_back(name):

@@ -9,9 +9,13 @@ async def listen(runner: Runner, name: str, beat: Wait) -> None:
     """Runs until cancelled. No answer is not the system's word, so it counts as neither alive nor down."""
     said: list[bool | None] = []
     while not runner.stop.requested:
-        asked = runner.recorder.now()
-        answer = await runner.caller.call(beat.probe)
-        alive = answer.ok or (None if answer.status is None or answer.outcome == "unknown" else False)
+        asked, session = runner.recorder.now(), runner.bare_session()
+        try:
+            answer = await runner.caller.call(beat.probe, session=session)
+        finally:
+            session.worker.finish()
+        is_its_word = answer.outcome == "refused" or (answer.status is not None and answer.outcome != "unknown")
+        alive = answer.ok or (False if is_its_word else None)
         if said != [alive]:
             said = [alive]
             runner.recorder.record(

@@ -10,7 +10,7 @@ from shaketable.methods.robustness.inputs import exceptional
 from shaketable.methods.robustness.levels import Level
 from shaketable.methods.robustness.plan import Plan
 from shaketable.methods.robustness.stage import Actor, Inconclusive, Infeasible, Stage, all_of
-from shaketable.methods.robustness.traffic import Span, Traffic, lanes_of, timed_call
+from shaketable.methods.robustness.traffic import NEVER_DONE, Span, Traffic, lanes_of, timed_call
 from shaketable.planning.arguments import NoValue, draw_arguments
 from shaketable.planning.errors import ModelError
 from shaketable.planning.model import Effect, Move
@@ -18,6 +18,7 @@ from shaketable.planning.states import clone, show
 from shaketable.runner.answers import Answer
 from shaketable.runner.runner import Runner
 from shaketable.system.actions import Function
+from shaketable.system.grounds import ENDED_BADLY, OBSTACLE, STUCK
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import ABSENT, Odd
 from shaketable.system.templates import as_text
@@ -25,6 +26,7 @@ from shaketable.system.templates import as_text
 _ROUNDS = 3
 _DRAWS = 30
 _EXIT_NOTICE_S = 0.05
+_CAME_TO_NOTHING = (NEVER_DONE, ENDED_BADLY)
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Ran:
     detail: str | None = None
     overlapped: int | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
+    curl: str | None = None
 
 
 class Cases:
@@ -124,6 +127,7 @@ class Cases:
         async with Traffic(self._runner, lanes, case.seed) as traffic:
             spans = [] if case.idle else await self._call(actors, operation, ran.arguments)
         if spans:
+            ran.curl = self._system.last_request(actor.session.value) if self._system.last_request else None
             ran.overlapped = sum(map(spans[0].overlaps, (*spans, *traffic.spans))) if case.sessions else None
             ran.failure = self._judge(ran, actor, spans, level, effect)
         ran.failure = ran.failure or _bystanders(traffic.spans)
@@ -183,17 +187,22 @@ class Cases:
     def _judge(self, ran: Ran, actor: Actor, spans: list[Span], level: Level, effect: Effect | None) -> Failure | None:
         case, answers = ran.case, [span.answer for span in spans if span.answer]
         name, operation, answer = case.operation, self._system.operations[case.operation], answers[0]
-        ran.outcome = answer.outcome
-        if answer.unsent or answer.outcome == "dropped":
+        if answer.unsent or (answer.outcome == "dropped" and answer.cause != OBSTACLE):
             raise (Infeasible if answer.unsent else Inconclusive)(answer.detail)
-        was_accepted = answer.ok or answer.cause == "never done"
+        # A quota is a fair answer to a wild value, and to a plain one it is no answer at all.
+        if answer.cause == OBSTACLE and not (case.inputs or any(each.ok for each in answers)):
+            raise Inconclusive(answer.detail)
+        ran.outcome = "refused" if answer.cause == OBSTACLE else answer.outcome
+        was_accepted = answer.ok or answer.cause in (*_CAME_TO_NOTHING, STUCK)
         if was_accepted and (invalid := [key for key, each in self.odd(case).items() if each.invalid]):
             return Failure("invalid-accepted", name, f"it took {_shown(ran.arguments, invalid)}")
         belongs = not case.state or (operation.phase is None and level.phase is not None and not level.abnormal)
         is_allowed = not effect.refusal if effect and operation.model else belongs
         is_due = is_allowed and not case.inputs and not self._at_limits(operation, ran.arguments)
         # A call that need not be taken may also be taken and then come to nothing.
-        if unclean := [each for each in answers if _is_unclean(each) and (is_due or each.cause != "never done")]:
+        if unclean := [
+            each for each in answers if _is_unclean(each) and (is_due or each.cause not in _CAME_TO_NOTHING)
+        ]:
             return _failure_of(name, unclean[0])
         accepted = [each for each in answers if each.ok]
         if is_due and not accepted:
@@ -220,6 +229,8 @@ class Cases:
         failed = await self._checks(actor, with_state=actor.is_modelled)
         self.spoilt &= failed.keys() | {check.name for check in self._system.checks.values() if check.takes_state}
         for name, answer in failed.items():
+            if answer.cause == STUCK:
+                return _failure_of(case.operation, answer)
             if name not in self.spoilt:
                 return Failure("corrupted", case.operation, f"the check '{name}' failed: {answer.detail}", name)
         return None
@@ -244,7 +255,7 @@ def _is_unclean(answer: Answer) -> bool:
 
 def _failure_of(operation: str, answer: Answer) -> Failure:
     detail = answer.detail or ""
-    if answer.cause == "never done":
+    if answer.cause in (NEVER_DONE, STUCK):
         return Failure("stuck", operation, detail)
     kind = "hung" if detail.startswith("no answer in") else "internal-error"
     return Failure(

@@ -30,9 +30,9 @@ def depends_on(case: Factors) -> DependsOn:
 def explained(runner: Runner, number: int, ran: Ran, attempts: int, reproduced: int) -> Explained:
     assert ran.failure
     case, failure, recorder = ran.case, ran.failure, runner.recorder
-    action, curl = runner.campaign.system.operations[case.operation].probe.action, None
+    action, curl = runner.campaign.system.operations[case.operation].probe.action, ran.curl
     if isinstance(action, Http) and ran.outcome and not case.idle:
-        curl = recorder.masked(curl_line(action, {**runner.caller.values, **ran.arguments}))
+        curl = curl_line(action, {**runner.caller.values, **ran.arguments})
     operation = "" if case.idle and failure.operation == case.operation else failure.operation
     return Explained(
         recorder.now(),
@@ -46,7 +46,7 @@ def explained(runner: Runner, number: int, ran: Ran, attempts: int, reproduced: 
         {name: encode(value, recorder.clipped) for name, value in ran.arguments.items()},
         attempts,
         reproduced,
-        curl,
+        curl and recorder.masked(curl),
     )
 
 
@@ -70,6 +70,9 @@ class Explainer:
         for failure, known in self._known:
             if failure.signature == ran.failure.signature and _includes(ran.case, known.factors):
                 recorder.record(structs.replace(known, t=recorder.now(), case=number))
+                return
+            if failure.signature == ran.failure.signature and _is_another_value(ran.case, known.factors):
+                recorder.record(explained(self._runner, number, ran, 0, 0))
                 return
         if not await self._is_usable(ran):
             recorder.record(explained(self._runner, number, ran, 0, 0))
@@ -167,6 +170,12 @@ class Explainer:
             yield from (replace(case, admin=None), replace(case, user=None))
         if case.sessions > (low := max(low_level(self._plan.high), 1 + case.race)):
             yield replace(case, sessions=low)
+
+
+def _is_another_value(case: Factors, known: Factors) -> bool:
+    """Whether one other value of the same parameter is all the difference, which leaves nothing to reduce."""
+    is_alike = structs.replace(case, seed=known.seed, inputs=known.inputs) == known
+    return is_alike and len(case.inputs) == 1 and case.inputs.keys() == known.inputs.keys()
 
 
 def _includes(case: Factors, fewer: Factors) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from shaketable.history.events import Factors, PlannedOperation
 from shaketable.maths.covering.arrays import TooLarge
+from shaketable.methods.robustness.budget import sample
 from shaketable.methods.robustness.levels import Levels
 from shaketable.methods.robustness.space import Space, state_count
 from shaketable.planning.arrivals import lane_random
@@ -68,6 +69,7 @@ def make_plan(system: Description, options: RobustnessOptions, seed: int) -> Pla
     limits = _limits(system, options)
     reductions = iter(_REDUCTIONS.items())
     size = _fill(plan, limits, seed)
+    first_limits = limits
     while options.budget is not None and size > options.budget and (reduction := next(reductions, None)):
         what, apply = reduction
         limits = {name: apply(plan, system.operations[name], each) for name, each in limits.items()}
@@ -77,10 +79,7 @@ def make_plan(system: Description, options: RobustnessOptions, seed: int) -> Pla
         cause = f"The plan has {size:,} frames, and the limit is {MOST_FRAMES:,}."
         raise input_error(cause, "Lower the strength, add constraints, or give --budget.", file=system.file)
     if options.budget is not None and size > options.budget:
-        _cut(plan, options.budget)
-        plan.gave_up.append(
-            f"the last frames of each operation, exceptional values among them ({size:,} frames to {options.budget:,})"
-        )
+        _cut(plan, first_limits, options.budget, seed)
     plan.warnings = _warnings(plan)
     return plan
 
@@ -115,13 +114,16 @@ def _fill(plan: Plan, limits: dict[str, Constraints], seed: int) -> int:
     return sum(map(len, plan.frames.values()))
 
 
-def _cut(plan: Plan, budget: int) -> None:
+def _cut(plan: Plan, limits: dict[str, Constraints], budget: int, seed: int) -> None:
+    """The constraints were not enough, and would only have taken whole factors away, so they are undone."""
     if budget < len(plan.frames):
         cause = f"A budget of {budget:,} does not give each of the {plural(len(plan.frames), 'operation')} a frame."
         raise input_error(cause, "Raise it, or choose operations with --only.")
-    in_turn = (frame for group in itertools.zip_longest(*plan.frames.values()) for frame in group if frame)
-    kept = list(itertools.islice(in_turn, budget))
-    plan.frames = {name: [frame for frame in kept if frame.operation == name] for name in plan.frames}
+    size = _fill(plan, {name: replace(each, strength=1) for name, each in limits.items()}, seed)
+    plan.frames = sample(plan.frames, plan.spaces, budget, lane_random(seed, "budget"))
+    plan.gave_up = [
+        f"most mixes of factors, and a share of the values, states and traffic ({size:,} frames to {budget:,})"
+    ]
 
 
 def _warnings(plan: Plan) -> list[str]:

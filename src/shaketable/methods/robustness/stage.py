@@ -16,6 +16,7 @@ from shaketable.runner.runner import Runner
 from shaketable.runner.sessions import OPENING_LIMIT_S, Session
 from shaketable.runner.threads import Returned
 from shaketable.system.errors import Refused
+from shaketable.system.grounds import Failed, Obstacle
 from shaketable.system.model import Ref
 from shaketable.system.parameters import OtherId, Resource
 
@@ -79,9 +80,11 @@ class Stage:
 
     async def _drive(self, actor: Actor, level: Level, failing: str | None) -> None:
         has_failed = False
+        if foresee := self._runner.campaign.system.foresee:
+            foresee(actor.session.value, level.before, failing)
         for phase in level.before:
             error = (await self._run(actor, self._runner.campaign.system.phases[phase], succeed=phase != failing)).error
-            if error and not (has_failed and isinstance(error, Refused)):
+            if error and not (has_failed and isinstance(error, Refused) and not isinstance(error, Obstacle)):
                 wanted = (
                     "end badly"
                     if phase == failing
@@ -138,6 +141,8 @@ class Stage:
 
     async def _find(self, actor: Actor, function: Any) -> Any:
         found, error = await self._run(actor, function)
+        if isinstance(error, Failed | Obstacle):
+            raise Inconclusive(f"the session could not make what the call needs: {error}")
         if error or found is None:
             raise Infeasible(f"the session has no such id{f': {explain(error)}' if error else ''}")
         return found

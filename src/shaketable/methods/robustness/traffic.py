@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
+from msgspec import structs
+
 from shaketable.history.events import Calibrated, Factors
 from shaketable.methods.robustness.space import traffic
 from shaketable.planning.arguments import NoValue, draw_arguments
@@ -20,6 +22,8 @@ from shaketable.system.actions import Function
 from shaketable.system.operations import Operation
 from shaketable.system.system import Description
 
+# It was accepted and its `until` never held, which may mean that it is stuck or that it came to nothing.
+NEVER_DONE = "never done"
 _MOST_CALLS = 2000
 _TRIAL_S = 0.4
 
@@ -46,7 +50,7 @@ async def timed_call(runner: Runner, session: Session, operation: Operation, arg
     attempt = Attempt(operation, 0, 0.0, arguments)
     span.answer = answer = await runner.operator.call_in(session, attempt)
     if attempt.accepted is not None and not answer.ok:
-        span.answer = Answer(answer.outcome, answer.detail, answer.status, cause="never done", spoils_session=True)
+        span.answer = structs.replace(answer, cause=answer.cause or NEVER_DONE, spoils_session=True)
     if span.end == float("inf") or attempt.accepted is not None:
         span.end = time.monotonic()
     return span

@@ -66,7 +66,8 @@ def size_in_words(walk: Walk) -> str:
 
 def flaws(walk: Walk) -> Iterator[str]:
     for name, why in walk.barred().items():
-        yield f"The operation '{name}' is unreachable: {why}."
+        if walk.system.operations[name].weight or walk.system.operations[name].model:  # Else it is not for walks.
+            yield f"The operation '{name}' is unreachable: {why}."
     yield from traps_in_words(walk)
     for name in sorted(walk.atlas.unrefusable):
         yield unrefusable(name)

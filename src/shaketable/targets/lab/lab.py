@@ -54,10 +54,15 @@ class Lab:
 
 
 def why_no_lab() -> str | None:
+    return lacking(_PROGRAMS)
+
+
+def lacking(programs: dict[str, str]) -> str | None:
+    """`programs` gives the package of each."""
     if os.geteuid() != 0:
         return "A lab needs root."
     path = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
-    missing = [package for name, package in _PROGRAMS.items() if not shutil.which(name, path=path)]
+    missing = [package for name, package in programs.items() if not shutil.which(name, path=path)]
     return f"A lab needs {' and '.join(dict.fromkeys(missing))}." if missing else None
 
 

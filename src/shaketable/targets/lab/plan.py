@@ -27,9 +27,10 @@ def describe(folder: Path, names: list[str]) -> dict[str, Any]:
     return {"hosts": hosts, "networks": {name: [subnet] for name, subnet in NETWORKS.items()}}
 
 
-def current_lab() -> dict[str, Any]:
-    """Raises ValueError outside a lab."""
+def of_the_lab(key: str) -> Any:
+    """Raises ValueError outside a lab that has it."""
     try:
-        return dict(json.loads(Path(os.environ[VARIABLE], "lab.json").read_bytes()))
+        return json.loads(Path(os.environ[VARIABLE], "lab.json").read_bytes())[key]
     except (KeyError, OSError):
-        raise ValueError("This is not inside a lab. Put `shaketable lab --` before the command.") from None
+        command = "shaketable lab --openstack --" if key == "services" else "shaketable lab --"
+        raise ValueError(f"This is not inside a lab. Put `{command}` before the command.") from None

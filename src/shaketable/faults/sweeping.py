@@ -1,0 +1,25 @@
+"""What a run makes in a cloud is a lease too, so that it goes even if the run is killed."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from shaketable.system.faults import Scripts
+from shaketable.system.grounds import Sweep
+
+_LIMIT_S = 1800.0
+
+
+def sweeping(sweep: Sweep, holds: tuple[str, ...] = ()) -> Scripts:
+    """`holds` names the hosts that go with it."""
+    code = f"import sys; sys.path.append(sys.argv.pop(1)); from {sweep.module} import main; main()"
+    command = [sys.executable, "-P", "-c", code, str(Path(__file__).parents[2]), json.dumps(sweep.order)]
+    return Scripts(
+        inject="true",
+        undo=f"cd {shlex.quote(str(Path.cwd()))} 2>/dev/null\nexec {shlex.join(command)}",
+        timeout_s=_LIMIT_S,
+        by_hand=sweep.by_hand,
+        is_presence=True,
+        holds=holds,
+    )

@@ -1,0 +1,45 @@
+"""Chooses frames when no constraint is enough to meet a budget."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from random import Random
+
+from shaketable.history.events import Factors
+from shaketable.methods.robustness.space import Space
+from shaketable.system.parameters import Odd
+
+# The same share is kept of each sort of frame, divided by these. A dear sort needs many sessions, or many phases.
+_VALUE, _RACE, _STATE, _TRAFFIC, _MIXED = 1.0, 0.15, 1.5, 3.0, 12.0
+
+
+def sample(
+    frames: Mapping[str, Sequence[Factors]], spaces: Mapping[str, Space], budget: int, random: Random
+) -> dict[str, list[Factors]]:
+    """Each operation keeps its first frame, and each parameter and factor gets its share of the rest."""
+    ranked: list[tuple[float, int, Factors]] = []
+    for name, own in frames.items():
+        lanes: defaultdict[tuple[float, str], list[Factors]] = defaultdict(list)
+        for frame in own[1:]:
+            lanes[_sort_of(frame)].append(frame)
+        ranked += [(-1.0, len(ranked), frame) for frame in own[:1]]
+        for (cost, parameter), lane in lanes.items():
+            random.shuffle(lane)
+            depths = {each.label: _depth(each) for each in spaces[name].odd.get(parameter, ())}
+            lane.sort(key=lambda frame: depths.get(frame.inputs.get(parameter, ""), 0))
+            offset = random.random()
+            ranked += [(cost * (at + offset) / len(lane), len(ranked) + at, each) for at, each in enumerate(lane)]
+    kept = [frame for _, _, frame in sorted(ranked)[:budget]]
+    return {name: [frame for frame in kept if frame.operation == name] for name in frames}
+
+
+def _sort_of(frame: Factors) -> tuple[float, str]:
+    if len(frame.inputs) + bool(frame.state) + bool(frame.sessions) > 1:
+        return _MIXED, ""
+    if frame.inputs:
+        return _VALUE, next(iter(frame.inputs))
+    return _STATE if frame.state else _RACE if frame.race else _TRAFFIC, ""
+
+
+def _depth(value: Odd) -> int:
+    """One check at the door turns most invalid values away. Text that an encoding may not hold gets furthest."""
+    return 0 if value.hazardous and isinstance(value.value, str) and not value.value.isascii() else 1

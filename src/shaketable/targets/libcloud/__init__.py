@@ -1,0 +1,1 @@
+"""Private. The common operations of any cloud that Apache Libcloud has a compute driver for."""

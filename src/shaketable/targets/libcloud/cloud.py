@@ -1,0 +1,135 @@
+"""A run's place in a cloud that Libcloud reaches, and a session in it."""
+
+import itertools
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from libcloud.compute.base import NodeDriver
+
+from shaketable.system.errors import InputError, Refused, Unknown, input_error, nearest
+from shaketable.system.grounds import ENDED_BADLY, Failed, Ground, Survey, Sweep
+from shaketable.targets.cloud_parts import Gate
+from shaketable.targets.libcloud import sweep
+from shaketable.targets.libcloud.drivers import Login, translated
+
+LONGEST_WAIT_S = 600.0
+POLL_EVERY_S = 1.0
+_SWEEP_S = 180.0
+
+
+class Cloud(Ground):
+    def __init__(
+        self, login: Login, names: Mapping[str, str | None], needs: Mapping[str, list[str]], patience_s: float | None
+    ) -> None:
+        self.login, self._names, self._needs = login, names, needs
+        self.patience_s, self._sweep_s = patience_s or LONGEST_WAIT_S, patience_s or _SWEEP_S
+        self.gate, self.tag, self.numbers = Gate(), "", itertools.count(1)
+        # The size, the image and the location that new things get.
+        self.chosen: dict[str, Any] = {}
+
+    def survey(self) -> Survey:
+        try:
+            driver = self.login.connect()
+            with translated(driver):
+                driver.list_nodes()
+                self.chosen = {what: _choose(driver, what, name) for what, name in self._names.items() if name}
+        except InputError:
+            raise
+        except Exception as error:
+            cause = str(error) if isinstance(error, Refused | Failed | Unknown) else f"{type(error).__name__}: {error}"
+            raise input_error(
+                f"The cloud cannot be used: {cause.rstrip('.')}.", "Check the driver's settings."
+            ) from None
+        lacks = {what: f"it needs the setting '{what}'" for what in ("size", "image") if what not in self.chosen}
+        for method in {each for needs in self._needs.values() for each in needs} - set(self._names):
+            if getattr(type(driver), method) is getattr(NodeDriver, method):
+                lacks[method] = f"the driver has no {method}"
+        return Survey({name: lacks[each] for name, needs in self._needs.items() for each in needs if each in lacks})
+
+    def sweep(self, tag: str) -> Sweep:
+        order = {"format": 1, "tag": tag, "login": asdict(self.login), "within_s": self._sweep_s}
+        by_hand = f"remove the servers, volumes and keypairs whose names start with {tag}-"
+        return Sweep(sweep.__name__, order, "the run's resources in the cloud", by_hand)
+
+    def open(self, tag: str) -> None:
+        self.tag = tag
+        if not self.chosen:
+            self.survey()
+
+    def reset(self) -> None:
+        if left := sweep.remove(self.login.connect(), f"{self.tag}-", self._sweep_s):
+            raise Failed(f"what remains is {'; '.join(left[:5])}", "left over")
+
+    def close(self) -> None:
+        self.gate.shut()
+
+
+def _choose(driver: Any, what: str, name: str) -> Any:
+    if what == "image" and type(driver).get_image is not NodeDriver.get_image:
+        try:
+            with translated(driver):
+                return driver.get_image(name)  # A public cloud has too many to list.
+        except (Refused, IndexError):
+            pass
+    offered = getattr(driver, f"list_{what}s")()
+    for each in (each for each in offered if name in (each.id, each.name)):
+        return each
+    raise input_error(f"The cloud has no {what} '{name}'.", nearest(name, [str(each.name) for each in offered]))
+
+
+class Client:
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud, self.driver = cloud, cloud.login.connect()
+        self.prefix, self._numbers = f"{cloud.tag}-{next(cloud.numbers)}-", itertools.count(1)
+        self.own: dict[tuple[str, int], Any] = {}
+        self.touched: set[str] = set()
+        self.is_walking = False
+        self._goal: tuple[str, str, str] | None = None
+
+    def call(self, work: Callable[[Any], Any]) -> Any:
+        with self.cloud.gate.passing(), translated(self.driver):
+            if (reply := work(self.driver)) is False:
+                raise Failed("the driver says that the call failed", "false")
+        return reply
+
+    def create(self, kind: str, work: Callable[[Any, str], Any]) -> Any:
+        self.touched.add(kind)
+        name = f"{self.prefix}{next(self._numbers)}"
+        made = self.call(lambda driver: work(driver, name))
+        made.name = name  # Not every driver's reply has it.
+        self.own[kind, min(n for n in itertools.count(1) if (kind, n) not in self.own)] = made
+        return made
+
+    def delete(self, kind: str, item: Any) -> None:
+        self.call(lambda driver: getattr(driver, sweep.KINDS[kind][1])(item))
+        self.own = {slot: each for slot, each in self.own.items() if each is not item}
+        self.expect(kind, item, "gone")
+
+    def states(self, kind: str) -> dict[str, str]:
+        items = sweep.listed(self.driver, kind, lambda name: name.startswith(self.prefix))
+        # OpenStack's driver calls a server running while it is still being rebooted.
+        return {x.name: "busy" if getattr(x, "extra", {}).get("task_state") else sweep.state_of(x) for x in items}
+
+    def expect(self, kind: str, item: Any, state: str) -> None:
+        self._goal = kind, item.name, state
+
+    def has_arrived(self, _reply: object = None) -> bool:
+        if self._goal is None:
+            return True
+        kind, name, wanted = self._goal
+        if (state := self.states(kind).get(name, "gone")) == "error" and wanted != "gone":
+            raise Failed(f"the {kind} came to rest in error", ENDED_BADLY)
+        return state == wanted
+
+    def wait(self) -> None:
+        ends = time.monotonic() + self.cloud.patience_s
+        while not self.has_arrived():
+            if time.monotonic() > ends:
+                raise Failed(f"its {self._goal and self._goal[0]} was not ready in time", "not ready")
+            time.sleep(POLL_EVERY_S)
+
+    def close(self) -> None:
+        """What will not go now is left for the run's sweep."""
+        sweep.remove(self.driver, self.prefix, 8, tuple(kind for kind in sweep.KINDS if kind in self.touched))

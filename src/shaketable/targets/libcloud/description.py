@@ -1,0 +1,151 @@
+"""The operations that compute drivers have in common. A name always starts with the run's tag, so none is varied."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from shaketable.system.actions import Function, Probe, Wait
+from shaketable.system.campaign import Campaign
+from shaketable.system.operations import Check, Operation
+from shaketable.system.parameters import ParameterType
+from shaketable.system.system import Description
+from shaketable.system.walks import WalkOptions
+from shaketable.targets.cloud_model import MODELS, RUNNING, SLOTS, STOPPED, Holdings, view
+from shaketable.targets.cloud_parts import PUBLIC_KEY, Id, Slot, whole
+from shaketable.targets.libcloud.cloud import POLL_EVERY_S, Client, Cloud
+from shaketable.targets.libcloud.drivers import REQUEST_LIMIT_S, Login
+
+_IN_THE_MODEL = {"running": RUNNING, "stopped": STOPPED}
+
+
+def boot_server(client: Client) -> None:
+    node = client.create("server", lambda driver, name: driver.create_node(name=name, **client.cloud.chosen))
+    client.expect("server", node, "running")
+
+
+def list_servers(client: Client) -> int:
+    return len(client.call(lambda driver: driver.list_nodes()))
+
+
+def _order(method: str, state: str, client: Client, server: Any) -> None:
+    client.call(lambda driver: getattr(driver, method)(server))
+    client.expect("server", server, state)
+
+
+stop_server, start_server = partial(_order, "stop_node", "stopped"), partial(_order, "start_node", "running")
+
+
+def create_volume(client: Client, size: Any = 1) -> None:
+    place = client.cloud.chosen.get("location")
+    client.expect(
+        "volume", client.create("volume", lambda driver, name: driver.create_volume(size, name, place)), "available"
+    )
+
+
+def attach_volume(client: Client, server: Any, volume: Any) -> None:
+    slot = next((n for (_, n), each in client.own.items() if each is volume), 1)
+    client.call(lambda driver: driver.attach_volume(server, volume, f"/dev/sd{'fg'[slot > 1]}"))
+    client.expect("volume", volume, "inuse")
+
+
+def detach_volume(client: Client, server: Any, volume: Any) -> None:
+    """A driver finds the server in the volume, so that has to be read afresh."""
+    client.call(lambda driver: driver.detach_volume(next(x for x in driver.list_volumes() if x.id == volume.id)))
+    client.expect("volume", volume, "available")
+
+
+def create_keypair(client: Client) -> None:
+    client.create("keypair", lambda driver, name: driver.import_key_pair_from_string(name, PUBLIC_KEY))
+
+
+def _own(kind: str, make: Callable[[Client], None], mends: Mapping[str, Callable[[Client, Any], None]]) -> Id:
+    """Outside a walk it is made if need be, and `mends` says how to get it out of each wrong state."""
+
+    def find(slot: int, client: Client) -> Any:
+        if not client.is_walking:
+            if (kind, slot) not in client.own:
+                make(client)
+                client.wait()
+            item = client.own[kind, slot]
+            if mend := mends.get(client.states(kind).get(item.name, "")):
+                mend(client, item)
+                client.wait()
+        return client.own[kind, slot]
+
+    return Id(tuple(Slot(partial(find, n), title=f"{kind} {n}", number=n) for n in SLOTS), has_odd_values=False)
+
+
+def _cloud_agrees(client: Client, state: Holdings) -> None:
+    client.is_walking = True
+    slots = {each.name: slot for (_, slot), each in client.own.items()}
+    found = {
+        kind: {slots.get(name, name): _IN_THE_MODEL.get(now, now) for name, now in client.states(kind).items()}
+        for kind in ("server", "volume")
+    }
+    wanted = {"server": state.servers, "volume": {n: "inuse" if at else "available" for n, at in state.volumes.items()}}
+    assert found == wanted, f"the cloud has {found}, and the model {wanted}"
+
+
+def _catalogue() -> dict[str, tuple[Callable[..., Any], str, dict[str, ParameterType]]]:
+    """Each operation's function, what it needs of the driver and the settings, and its parameters."""
+    servers = "size image create_node destroy_node"
+    volumes = "create_volume list_volumes destroy_volume"
+    keys = "import_key_pair_from_string list_key_pairs delete_key_pair"
+    both = f"{servers} {volumes} attach_volume detach_volume"
+    server, running = _own("server", boot_server, {}), _own("server", boot_server, {"stopped": start_server})
+    free = _own("volume", create_volume, {"inuse": lambda client, each: detach_volume(client, None, each)})
+    in_use = _own("volume", create_volume, {"available": lambda x, each: attach_volume(x, x.own["server", 1], each)})
+    return {
+        "list_servers": (list_servers, "", {}),
+        "boot_server": (boot_server, servers, {}),
+        "stop_server": (stop_server, f"{servers} stop_node start_node", {"server": running}),
+        "start_server": (
+            start_server,
+            f"{servers} stop_node start_node",
+            {"server": _own("server", boot_server, {"running": stop_server})},
+        ),
+        "reboot_server": (partial(_order, "reboot_node", "running"), f"{servers} reboot_node", {"server": running}),
+        "delete_server": (_delete_server, servers, {"server": server}),
+        "create_volume": (create_volume, volumes, {"size": whole(1)}),
+        "attach_volume": (attach_volume, both, {"server": server, "volume": free}),
+        "detach_volume": (detach_volume, both, {"server": server, "volume": in_use}),
+        "delete_volume": (lambda client, volume: client.delete("volume", volume), volumes, {"volume": free}),
+        "create_keypair": (create_keypair, keys, {}),
+        "delete_keypair": (
+            lambda client, keypair: client.delete("keypair", keypair),
+            keys,
+            {"keypair": _own("keypair", create_keypair, {})},
+        ),
+    }
+
+
+def _delete_server(client: Client, server: Any) -> None:
+    client.delete("server", server)
+
+
+def libcloud(login: Login, names: Mapping[str, str | None], patience_s: float | None) -> Campaign:
+    catalogue = _catalogue()
+    cloud = Cloud(login, names, {name: needs.split() for name, (_, needs, _) in catalogue.items()}, patience_s)
+
+    def session() -> Iterator[Client]:
+        yield (client := Client(cloud))
+        client.close()
+
+    until = Wait(Probe(Function(Client.has_arrived), REQUEST_LIMIT_S, expect=bool), cloud.patience_s, POLL_EVERY_S)
+    operations = {
+        name: Operation(
+            name,
+            Probe(Function(function), cloud.patience_s),
+            parameters,
+            None if name in ("list_servers", "create_keypair") else until,
+            model=MODELS.get(name),
+            weight=name in MODELS,
+            role="user",
+            load="high" if name == "boot_server" else "low",
+        )
+        for name, (function, _, parameters) in catalogue.items()
+    }
+    check = Check("cloud_agrees", Probe(Function(_cloud_agrees), REQUEST_LIMIT_S), takes_state=True, under_load=False)
+    system = Description("libcloud", Holdings, session, operations, {check.name: check}, abstraction=view, ground=cloud)
+    # Clouds differ in what they refuse: EC2 lets a stopped server be stopped.
+    return Campaign("libcloud", system, walk=WalkOptions(refusals=False))

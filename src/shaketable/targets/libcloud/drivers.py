@@ -1,0 +1,97 @@
+"""Makes a Libcloud driver, and reads its errors. A driver is not safe across threads, so each session has one."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import requests
+from libcloud.common.types import InvalidCredsError
+from libcloud.compute.providers import DRIVERS, get_driver
+
+from shaketable.system.errors import Refused, Unknown, input_error, nearest
+from shaketable.system.grounds import Failed, Obstacle
+from shaketable.system.templates import Template
+
+REQUEST_LIMIT_S = 120.0
+_OVER_QUOTA = re.compile(r"quota.{0,40}exceeded|exceed.{0,60}quota|LimitExceeded|overLimit", re.I)
+
+
+@dataclass(frozen=True)
+class Login:
+    """Plain data that the ledger can hold: a value from the environment is {"$env": NAME}."""
+
+    driver: str
+    key: Any
+    secret: Any
+    options: Mapping[str, Any]
+
+    def connect(self) -> Any:
+        words = [_resolved(each) for each in (self.key, self.secret) if each is not None]
+        driver = get_driver(self.driver)(*words, **_resolved(dict(self.options)))
+        driver.connection.timeout = REQUEST_LIMIT_S
+        return driver
+
+
+def read_login(driver: str | None, settings: Mapping[str, Any]) -> Login:
+    names = list(map(str, DRIVERS))
+    if driver not in names:
+        cause = f"Libcloud has no compute driver '{driver}'." if driver else "The setting 'driver' is missing."
+        raise input_error(cause, nearest(driver or "", names))
+    if os.environ.get("LIBCLOUD_RETRY_FAILED_HTTP_REQUESTS"):
+        raise input_error("LIBCLOUD_RETRY_FAILED_HTTP_REQUESTS would hide outages.", "Unset it.")
+    # With no key, some drivers would ask a metadata address for this machine's own rights.
+    if not settings.get("key"):
+        raise input_error("The setting 'key' is missing.", "Give the driver's first argument: a user or an access key.")
+    if not isinstance(settings.get("secret"), Template | None):
+        raise input_error("A secret comes from the environment.", 'Write secret: "{{env.NAME}}".')
+    if not isinstance(options := settings.get("options", {}), dict):
+        raise input_error("The setting 'options' is no mapping.", "Give the driver's keyword arguments.")
+    return Login(driver, *(_stored(each) for each in (settings["key"], settings.get("secret"), options)))
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _stored(each) for key, each in value.items()}
+    if not isinstance(value, Template):
+        return value
+    if not (found := re.fullmatch(r"\{\{env\.(\w+)\}\}", str(value))):
+        raise input_error(f"'{value}' is not known before the run starts.", 'Use plain text, or "{{env.NAME}}" alone.')
+    return {"$env": found[1]}
+
+
+def _resolved(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "$env" not in value:
+        return {key: _resolved(each) for key, each in value.items()}
+    if value["$env"] not in os.environ:
+        raise input_error(f"The environment variable {value['$env']} is not set.", "Set it as it was in the run.")
+    return os.environ[value["$env"]]
+
+
+@contextmanager
+def translated(driver: Any) -> Iterator[None]:
+    """Drivers raise what they like, so the HTTP status of their last reply decides."""
+    try:
+        yield
+    except (Refused, Failed, Unknown):
+        raise
+    except InvalidCredsError:
+        raise Obstacle("the cloud does not accept the credentials") from None
+    except requests.RequestException as error:
+        if "NewConnectionError" in repr(error):
+            raise Failed("no connection to the cloud", "no connection") from None
+        raise Unknown(f"no answer from the cloud ({type(error).__name__})") from None
+    except Exception as error:
+        last = getattr(getattr(driver.connection.connection, "response", None), "status_code", 0)
+        status = getattr(error, "code", None) or getattr(error, "http_code", None) or last
+        if not isinstance(status, int) or status < 400:
+            raise
+        if status >= 500:
+            raise Failed(f"HTTP {status}: {error}", f"HTTP {status}") from None
+        if status == 429 or _OVER_QUOTA.search(str(error)):
+            raise Obstacle(f"a quota is exhausted: {error}") from None
+        raise Refused(f"HTTP {status}: {error}") from None

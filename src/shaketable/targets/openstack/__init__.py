@@ -1,0 +1,1 @@
+"""Private. OpenStack, described once for every method."""

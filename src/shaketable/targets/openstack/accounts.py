@@ -1,0 +1,123 @@
+"""Who calls, and where: clouds.yaml or the OS_* variables, tokens and the catalogue."""
+
+import logging
+import re
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from keystoneauth1 import exceptions
+from keystoneauth1.identity import v3
+from keystoneauth1.session import Session
+from openstack.config import OpenStackConfig
+from openstack.exceptions import ConfigException
+
+from shaketable.system.errors import Unknown, input_error
+from shaketable.system.grounds import Failed, Obstacle
+
+KEYSTONE, NOVA, NEUTRON, GLANCE, CINDER = "identity", "compute", "network", "image", "block-storage"
+SERVICES = (KEYSTONE, NOVA, NEUTRON, GLANCE, CINDER)
+REQUEST_LIMIT_S = 120.0
+# Catalogues give these with or without their version.
+_VERSIONS = {KEYSTONE: "/v3", NEUTRON: "/v2.0", GLANCE: "/v2"}
+_HOW_TO_NAME = "Source your openrc, or name a cloud of clouds.yaml with OS_CLOUD or --set cloud=NAME."
+_EARLY_S = 120.0
+
+for _library in ("keystoneauth", "openstack", "stevedore"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+class Site:
+    """One region of one cloud. Reading its settings sends nothing."""
+
+    def __init__(self, name: str | None, file: str | None = None) -> None:
+        try:
+            loader = OpenStackConfig(config_files=[file] if file else None)
+            self._region = loader.get_one(name)
+            self.plugin: Any = self._region.get_auth()
+        except (ConfigException, exceptions.ClientException) as error:
+            raise input_error(f"No OpenStack cloud is configured: {str(error).rstrip('.')}.", _HOW_TO_NAME) from None
+        except Exception as error:  # The loader lets YAML's errors through, and they may quote a password.
+            line = getattr(getattr(error, "problem_mark", None), "line", None)
+            file = getattr(getattr(error, "problem_mark", None), "name", "clouds.yaml")
+            cause = f"It cannot be read ({type(error).__name__})."
+            raise input_error(cause, "Mend it.", file=file, line=None if line is None else line + 1) from None
+        self.url: str = getattr(self.plugin, "auth_url", None) or ""
+        if not self.url:
+            raise input_error("No OpenStack cloud is configured.", _HOW_TO_NAME)
+        self.name = name
+        self.file = loader.config_filename and str(Path(loader.config_filename).absolute())
+        self.region: str | None = self._region.get_region_name()
+        self.credentials: dict[str, Any] = dict(self._region.config.get("auth", {}))
+        self.verify, self.certificate = self._region.get_requests_verify_args()
+        # The microversion that is asked for, once it has been agreed.
+        self.versions: dict[str, str] = {}
+
+    def log_in(self, plugin: Any) -> Any:
+        session = Session(verify=self.verify, cert=self.certificate, timeout=REQUEST_LIMIT_S)
+        try:
+            return plugin.get_auth_ref(session)
+        except (exceptions.Unauthorized, exceptions.Forbidden, exceptions.BadRequest) as error:
+            raise Obstacle(f"{self.url} does not accept the credentials (HTTP {error.http_status})") from None
+        except exceptions.ConnectTimeout:
+            raise Unknown(f"the login at {self.url} got no answer") from None
+        except exceptions.ClientException as error:
+            raise Failed(f"the login at {self.url} failed: {error}", "login") from None
+        finally:
+            session.session.close()
+
+    def endpoint(self, access: Any, service: str) -> str | None:
+        url = self._region.get_endpoint(service)
+        try:
+            url = url or access.service_catalog.url_for(
+                service_type=service,
+                interface=self._region.get_interface(service) or "public",
+                region_name=self._region.get_region_name(service) or None,
+            )
+        except exceptions.CatalogException:
+            url = self.url if service == KEYSTONE else None
+        if url and service in _VERSIONS:
+            return re.sub(r"/v\d(\.\d+)?$", "", url.rstrip("/")) + _VERSIONS[service]
+        return url and str(url).rstrip("/")
+
+    def with_password(self, user_id: str, password: str, project_id: str, url: str) -> Any:
+        return v3.Password(url, user_id=user_id, password=password, project_id=project_id)
+
+
+class Account:
+    """Its token is renewed before it expires, so that no call has to be sent twice."""
+
+    def __init__(self, site: Site, plugin: Any = None) -> None:
+        self.site, self.plugin = site, plugin or site.plugin
+        self._lock = threading.Lock()
+        self._access: Any = None
+        self._renew_at = self._expires_at = 0.0
+
+    def log_in(self) -> None:
+        began, access = time.monotonic(), self.site.log_in(self.plugin)
+        # Both times are the cloud's own, so our clock may be off. They are whole seconds.
+        life_s = (access.expires - access.issued).total_seconds() - 1
+        self._access, self._expires_at = access, began + life_s
+        self._renew_at = self._expires_at - min(_EARLY_S, life_s / 2)
+
+    def forget_token(self) -> None:
+        self._renew_at = self._expires_at = 0.0
+
+    @property
+    def access(self) -> Any:
+        with self._lock:
+            if time.monotonic() >= self._renew_at:
+                try:
+                    self.log_in()
+                except (Failed, Unknown):
+                    if time.monotonic() >= self._expires_at:  # Until then the old one outlives an outage.
+                        raise
+            return self._access
+
+    @property
+    def is_admin(self) -> bool:
+        return "admin" in map(str.lower, self.access.role_names)
+
+    def endpoint(self, service: str) -> str | None:
+        return self.site.endpoint(self.access, service)

@@ -1,0 +1,89 @@
+"""Collects the operations, each with what it needs of the cloud."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, TypeVar
+
+from shaketable.system.actions import Function, Probe, Wait
+from shaketable.system.errors import Refused
+from shaketable.system.operations import Operation
+from shaketable.system.parameters import ParameterType
+from shaketable.targets.cloud_model import SLOTS
+from shaketable.targets.cloud_parts import Id, Slot
+from shaketable.targets.openstack.accounts import REQUEST_LIMIT_S
+from shaketable.targets.openstack.kinds import Kind
+from shaketable.targets.openstack.making import LONGEST_WAIT_S, POLL_EVERY_S
+from shaketable.targets.openstack.survey import ADMIN
+from shaketable.targets.openstack.tenant import Tenant
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+OPERATIONS: dict[str, Operation] = {}
+NEEDS: dict[str, tuple[str, ...]] = {}
+
+
+def operation(
+    *needs: str, load: str = "low", phase: str = "submission", followed: bool = False, **parameters: ParameterType
+) -> Callable[[_F], _F]:
+    """One that is `followed` leaves goals in its session, and is done when they are reached."""
+
+    def register(function: _F) -> _F:
+        @wraps(function)
+        def call(tenant: Tenant, **arguments: Any) -> Any:
+            tenant.operation, tenant.goals, tenant.tested = function.__name__, [], None
+            return _noting_trouble(partial(function, **arguments), tenant)
+
+        poll = Probe(Function(_has_arrived), REQUEST_LIMIT_S, expect=bool)
+        OPERATIONS[function.__name__] = Operation(
+            function.__name__,
+            Probe(Function(call), REQUEST_LIMIT_S),
+            parameters,
+            Wait(poll, LONGEST_WAIT_S + 5, POLL_EVERY_S) if followed else None,
+            weight=0,
+            phase=phase,
+            role="admin" if ADMIN in needs else "user",
+            load=load,
+        )
+        NEEDS[function.__name__] = needs
+        return function
+
+    return register
+
+
+def _has_arrived(tenant: Tenant, _reply: object) -> Any:
+    return _noting_trouble(Tenant.has_arrived, tenant)
+
+
+def _noting_trouble(work: Callable[[Tenant], Any], tenant: Tenant) -> Any:
+    try:
+        return work(tenant)
+    except Exception as error:
+        tenant.has_had_trouble |= not isinstance(error, Refused)
+        raise
+
+
+def own(kind: Kind, make: Callable[[Tenant], object], prepare: Callable[[Tenant, str], object] | None = None) -> Id:
+    """The id of a session's resource. Outside a walk, it is made and prepared if need be, since no model does that."""
+
+    def find(slot: int, tenant: Tenant) -> str | None:
+        if not tenant.phases or tenant.failed == "authentication":
+            return tenant.in_slot(kind, slot)
+        if (kind, slot) not in tenant.own:
+            tenant.aside(lambda: make(tenant))
+        if prepare and (kind, slot) in tenant.own:
+            tenant.aside(lambda: prepare(tenant, tenant.own[kind, slot]))
+        return tenant.own.get((kind, slot))
+
+    def deleted(tenant: Tenant) -> str:
+        return tenant.cloud.shared(f"deleted {kind.name}", lambda _: _made_and_deleted(kind, make, tenant))
+
+    return Id(tuple(Slot(partial(find, n), deleted=deleted, title=f"{kind.name} {n}", number=n) for n in SLOTS))
+
+
+def _made_and_deleted(kind: Kind, make: Callable[[Tenant], object], asker: Tenant) -> str:
+    tenant = Tenant(asker.cloud)
+    tenant.phases = ["authentication", "submission", "placement", "provisioning"]
+    tenant.aside(lambda: make(tenant))
+    identity = tenant.own[kind, 1]
+    tenant.aside(lambda: tenant.delete(kind, identity))
+    tenant.close()
+    return identity

@@ -1,0 +1,166 @@
+"""A run's place in an OpenStack cloud: its project, and what all its sessions share."""
+
+import itertools
+import secrets
+import threading
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+from shaketable.system.actions import Function, Probe, Wait
+from shaketable.system.errors import Refused
+from shaketable.system.grounds import Failed, Ground, Survey, Sweep
+from shaketable.targets.cloud_parts import Gate
+from shaketable.targets.openstack import making
+from shaketable.targets.openstack.accounts import CINDER, KEYSTONE, NEUTRON, NOVA, Account
+from shaketable.targets.openstack.kinds import FLAVOR, NETWORK, OF_ADMINS, OF_MEMBERS, PROJECT, ROLE, USER, mark_of
+from shaketable.targets.openstack.options import Options
+from shaketable.targets.openstack.removal import Remover
+from shaketable.targets.openstack.rest import Api
+from shaketable.targets.openstack.survey import OUTSIDE, SERVERS, Offer, as_bad_input, connect, heartbeats, survey
+from shaketable.targets.openstack.sweep import HOME, QUOTAS, order_for
+
+# Room for a heavy workload, and still a bound on what a wild value can take.
+_ROOM = {
+    NOVA: ("quota_set", {"instances": 60, "cores": 240, "ram": 480 * 1024, "key_pairs": 500}),
+    CINDER: ("quota_set", {"volumes": 100, "snapshots": 100, "gigabytes": 500}),
+    NEUTRON: ("quota", {"network": 100, "subnet": 100, "port": 300, "floatingip": 30, "security_group": 100}),
+}
+_BEAT_EVERY_S = 5.0
+_SWEEP_S = 180.0
+_RESET_S = 30.0
+
+
+class Cloud(Ground):
+    def __init__(self, options: Options, needs: dict[str, tuple[str, ...]]) -> None:
+        self.options, self._needs = options, needs
+        self.gate, self.tag = Gate(), ""
+        self.member: Api
+        # Of the member, if it logs in with one.
+        self.password: str | None = None
+        # Servers that are as good as new, since a boot takes longer than all else in a case.
+        self.stock: list[str] = []
+        self.slowest_s: dict[str, float] = {}
+        self._shared: dict[str, str] = {}
+        self._lock = threading.RLock()
+        self._numbers = itertools.count(1)
+
+    @cached_property
+    def admin(self) -> Api:
+        """The operator, who may be no administrator."""
+        return connect(self.options.cloud, self.gate)
+
+    @cached_property
+    def offer(self) -> Offer:
+        return survey(self.admin, self.options)
+
+    def survey(self) -> Survey:
+        with as_bad_input():
+            lacks = self.offer.lacks
+        beats = {
+            part: Wait(Probe(Function(partial(self._beat, part), takes_session=False), 10), 0, _BEAT_EVERY_S)
+            for part in self.offer.parts
+        }
+        wanting = ((name, [lacks[each] for each in needs if each in lacks]) for name, needs in self._needs.items())
+        return Survey({name: why[0] for name, why in wanting if why}, beats)
+
+    def _beat(self, part: str) -> None:
+        service, hosts = self.offer.parts[part]
+        said = heartbeats(self.admin, service)
+        if down := [host for name, host, alive in said if name == part and host in hosts and not alive]:
+            raise Refused(f"down on {', '.join(down)}")
+
+    def sweep(self, tag: str) -> Sweep:
+        as_admin = self.admin.account.is_admin and (self.offer.has_own_project or self.options.admin)
+        within_s = self.options.patience_s or _SWEEP_S
+        return order_for(
+            self.admin.account, tag, "the run's resources in OpenStack", as_admin=as_admin, within_s=within_s
+        )
+
+    def open(self, tag: str) -> None:
+        self.tag, self.member = tag, self.admin
+        self.password = self.admin.account.site.credentials.get("password")
+        if self.offer.has_own_project:
+            self._move_in()
+        if SERVERS not in self.offer.lacks:
+            self.flavors(), self.image(), self.network()
+
+    def _move_in(self) -> None:
+        admin, site, mark = self.admin, self.admin.account.site, mark_of(self.tag, HOME)
+        fields = {"name": self.tag, "domain_id": admin.account.access.project_domain_id}
+        self.password = f"{secrets.token_urlsafe(24)}aA1!"
+        try:
+            project = PROJECT.made(admin, mark, fields)["id"]
+            options = {"ignore_change_password_upon_first_use": True}
+            user = USER.made(admin, mark, {**fields, "password": self.password, "options": options})["id"]
+            roles = {each["name"].lower().strip("_"): each["id"] for each in ROLE.listed(admin)}
+            admin.put(KEYSTONE, f"/projects/{project}/users/{user}/roles/{roles.get('member', 'member')}")
+        except Refused as error:
+            raise Failed(f"{error}. To work in your own project, use --set own_project=off", "rights") from None
+        plugin = site.with_password(user, self.password, project, admin.account.endpoint(KEYSTONE) or site.url)
+        self.member = Api(Account(site, plugin), self.gate)
+        for service, (key, room) in _ROOM.items():
+            if service not in self.offer.lacks:
+                admin.put(service, f"{QUOTAS[service]}/{project}", {key: room})
+
+    def reset(self) -> None:
+        self.stock.clear()
+        sessions = mark_of(self.tag, "session")
+        left = Remover(self.member, lambda mark: mark.startswith(sessions)).remove(OF_MEMBERS, _RESET_S)
+        if self.options.admin and self.admin.account.is_admin:
+            left += Remover(self.admin, lambda mark: mark.startswith(sessions)).remove(OF_ADMINS, _RESET_S)
+        if left:
+            raise Failed(f"what remains is {'; '.join(left[:5])}", "left over")
+
+    def close(self) -> None:
+        self.gate.shut()
+
+    def new_mark(self) -> str:
+        return mark_of(self.tag, f"session{next(self._numbers)}")
+
+    @property
+    def project(self) -> str:
+        return str(self.member.account.access.project_id)
+
+    def shared(self, name: str, make: Callable[[str], str]) -> str:
+        """The id of what is made once, when it is first needed. `make` is given its mark."""
+        with self._lock:
+            if name not in self._shared:
+                self._shared[name] = make(mark_of(self.tag, "shared"))
+            return self._shared[name]
+
+    def flavors(self) -> list[str]:
+        found = self.offer.flavors
+        missing = range(len(found), 2) if self.offer.has_own_project else ()
+        return [*found, *(self.shared(f"flavor {n}", partial(self._private_flavor, n)) for n in missing)]
+
+    def _private_flavor(self, number: int, mark: str) -> str:
+        like: Any = FLAVOR.shown(self.admin, self.offer.flavors[0]) if self.offer.flavors else {"ram": 128, "disk": 1}
+        fields = {"name": f"{self.tag}-{number}", "ram": like["ram"] + 64 * number, "vcpus": 1, "disk": like["disk"]}
+        flavor: str = FLAVOR.made(self.admin, mark, {**fields, "os-flavor-access:is_public": False})["id"]
+        self.admin.post(NOVA, f"{FLAVOR.at(flavor)}/action", {"addTenantAccess": {"tenant": self.project}})
+        return flavor
+
+    def image(self) -> str:
+        return self.offer.image or self.shared("image", lambda mark: making.blank_image(self.member, mark, self.tag))
+
+    def network(self) -> str:
+        return self.offer.network or self.shared("network", self._network)
+
+    def _network(self, mark: str) -> str:
+        network = NETWORK.made(self.member, mark, {"name": self.tag})["id"]
+        subnet = making.subnet(self.member, network, "192.168.224.0/22")
+        if OUTSIDE not in self.offer.lacks:
+            making.router(self.member, mark, self.tag, self.outside(), [subnet])
+        return str(network)
+
+    def outside(self) -> str:
+        return self.offer.outside or self.shared("outside", self._private_outside)
+
+    def _private_outside(self, mark: str) -> str:
+        """External to the run's project alone, and wired to nothing."""
+        network = NETWORK.made(self.member, mark, {"name": f"{self.tag}-outside"})["id"]
+        making.subnet(self.member, network, "198.51.100.0/24", enable_dhcp=False)
+        policy = {"object_type": "network", "object_id": network, "action": "access_as_external"}
+        self.admin.post(NEUTRON, "/rbac-policies", {"rbac_policy": {**policy, "target_tenant": self.project}})
+        return str(network)

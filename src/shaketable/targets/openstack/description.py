@@ -1,0 +1,71 @@
+"""Puts the OpenStack description together. It sends nothing, and needs no credentials."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
+
+from shaketable.system.actions import Function, Probe
+from shaketable.system.campaign import Campaign
+from shaketable.system.operations import Check
+from shaketable.system.robustness import Constraints, RobustnessOptions
+from shaketable.system.system import Description
+from shaketable.targets.cloud_model import MODELS, Holdings, view
+from shaketable.targets.openstack.catalogue import NEEDS, OPERATIONS
+from shaketable.targets.openstack.checks import all_comes_to_rest, cloud_agrees
+from shaketable.targets.openstack.cloud import Cloud
+from shaketable.targets.openstack.making import LONGEST_WAIT_S
+from shaketable.targets.openstack.options import Options
+from shaketable.targets.openstack.phases import PHASES, foresee
+from shaketable.targets.openstack.survey import SERVERS
+from shaketable.targets.openstack.tenant import Tenant
+
+_MODULES = ("identity", "servers", "volumes", "networks", "images", "management")
+_CHECK_LIMIT_S = LONGEST_WAIT_S + 60
+
+
+def _in_order() -> list[str]:
+    modules = [import_module(f"{__package__}.operations.{name}") for name in _MODULES]
+    return list(dict.fromkeys(name for module in modules for name in vars(module) if name in OPERATIONS))
+
+
+def _curl(tenant: Tenant) -> str | None:
+    return tenant.tested[0].curl(tenant.tested[1]) if tenant.tested else None
+
+
+def _constraints(name: str) -> Constraints:
+    """What has nothing to do with a server is not tried again at each stage of a server's life."""
+    phase, later = OPERATIONS[name].phase, tuple(PHASES)[2:]
+    if phase == "authentication":
+        return Constraints(semantic=tuple(PHASES)[1:])
+    if phase == "submission":
+        return Constraints(unfeasible=("authentication",), semantic=() if SERVERS in NEEDS[name] else later)
+    return Constraints(unfeasible=("authentication", "submission", "placement-INVALID"))
+
+
+def openstack(options: Options) -> Campaign:
+    names = _in_order()
+    cloud = Cloud(options, NEEDS)
+
+    def session() -> Iterator[Tenant]:
+        yield (tenant := Tenant(cloud))
+        tenant.close()
+
+    operations = {name: replace(OPERATIONS[name], model=MODELS.get(name), weight=name in MODELS) for name in names}
+    checks = [
+        Check(each.__name__, Probe(Function(each), _CHECK_LIMIT_S), takes_state=each is cloud_agrees, under_load=False)
+        for each in (all_comes_to_rest, cloud_agrees)
+    ]
+    system = Description(
+        "openstack",
+        Holdings,
+        session,
+        operations,
+        {each.name: each for each in checks},
+        dict(PHASES),
+        abstraction=view,
+        ground=cloud,
+        foresee=foresee,
+        last_request=_curl,
+    )
+    robustness = RobustnessOptions(operations={name: _constraints(name) for name in names})
+    return Campaign("openstack", system, robustness=robustness)

@@ -1,0 +1,85 @@
+"""Makes what takes several requests, and waits for a resource."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from shaketable.system.grounds import ENDED_BADLY, STUCK, Failed
+from shaketable.system.units import show_duration
+from shaketable.targets.openstack.accounts import GLANCE, NEUTRON
+from shaketable.targets.openstack.kinds import IMAGE, ROUTER, Item, Kind, is_busy, state_of
+from shaketable.targets.openstack.rest import Api, Request
+
+POLL_EVERY_S = 0.4
+LONGEST_WAIT_S = 600.0
+IMAGE_FORM = {"disk_format": "raw", "container_format": "bare", "visibility": "private"}
+# At rest in a wrong state for this long, a resource will not come right.
+_AT_REST_S = 5.0
+
+
+@dataclass
+class Goal:
+    """The state that a resource is on its way to. With no statuses, it is to go."""
+
+    kind: Kind
+    identity: str
+    statuses: tuple[str, ...]
+    also: Callable[[Item], bool] = lambda item: True
+    # A state in which it waits for a further request, and that request.
+    on_the_way: tuple[str, Callable[[], object]] | None = None
+    # Of a resource that is still on its way.
+    is_far_enough: Callable[[Item], bool] = lambda item: False
+    began: float = field(default_factory=time.monotonic)
+    last_busy: float = field(default_factory=time.monotonic)
+    _last_change: tuple[object, float] = (None, 0.0)
+
+    def is_reached(self, api: Api, patience_s: float) -> bool:
+        """Raises Failed once it is plain that it never will be."""
+        item, now = self.kind.shown(api, self.identity), time.monotonic()
+        if item and is_busy(item):
+            self.last_busy = now
+            if (look := (state_of(item), item.get("progress"))) != self._last_change[0]:
+                self._last_change = look, now
+            if now - self._last_change[1] > patience_s:
+                raise Failed(f"the {self.kind.name} stayed {state_of(item)} for {show_duration(patience_s)}", STUCK)
+            return self.is_far_enough(item)
+        if item.get("status") in self.statuses and self.also(item) if item else not self.statuses:
+            return True
+        if item and self.on_the_way and item["status"] == self.on_the_way[0]:
+            (_, step), self.on_the_way, self.last_busy = self.on_the_way, None, now
+            step()
+        has_ended = bool(self.statuses) and (item is None or str(item.get("status")).lower().startswith("error"))
+        is_unmoved = self.kind is IMAGE or (item is not None and item.get("status") == "VERIFY_RESIZE")
+        if has_ended or now - self.last_busy > (patience_s if is_unmoved else _AT_REST_S):
+            raise Failed(f"the {self.kind.name} came to rest as {state_of(item)}", ENDED_BADLY)
+        return False
+
+    def wait(self, api: Api, patience_s: float = LONGEST_WAIT_S) -> None:
+        while not self.is_reached(api, patience_s):
+            if time.monotonic() - self.began > 3 * patience_s:
+                raise Failed(f"the {self.kind.name} never came to rest", STUCK)
+            time.sleep(POLL_EVERY_S)
+
+
+def upload(image: object) -> Request:
+    """A disk of zeros. A server starts from it, and runs nothing."""
+    return Request(GLANCE, "PUT", f"{IMAGE.at(image)}/file", bytes(65536), media="application/octet-stream")
+
+
+def blank_image(api: Api, mark: str, name: str, **properties: str) -> str:
+    image: str = IMAGE.made(api, mark, {"name": name, **IMAGE_FORM, **properties})["id"]
+    api.send(upload(image))
+    Goal(IMAGE, image, ("active",)).wait(api)
+    return image
+
+
+def subnet(api: Api, network: str, cidr: str, **more: Any) -> str:
+    fields = {"network_id": network, "cidr": cidr, "ip_version": 6 if ":" in cidr else 4, **more}
+    return str(api.post(NEUTRON, "/subnets", {"subnet": fields})["subnet"]["id"])
+
+
+def router(api: Api, mark: str, name: str, outside: str, subnets: Iterable[str]) -> None:
+    made = ROUTER.made(api, mark, {"name": name, "external_gateway_info": {"network_id": outside}})
+    for each in subnets:
+        api.put(NEUTRON, f"{ROUTER.at(made['id'])}/add_router_interface", {"subnet_id": each})

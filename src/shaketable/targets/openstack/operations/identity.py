@@ -1,0 +1,92 @@
+"""Keystone's operations."""
+
+from dataclasses import replace
+from typing import Any
+
+from shaketable.system.parameters import Text
+from shaketable.targets.cloud_parts import Only, Usually, name
+from shaketable.targets.openstack.accounts import KEYSTONE, Account
+from shaketable.targets.openstack.catalogue import operation, own
+from shaketable.targets.openstack.kinds import PROJECT, ROLE, USER, Kind
+from shaketable.targets.openstack.rest import Request, segment
+from shaketable.targets.openstack.survey import ADMIN, LEAVE
+from shaketable.targets.openstack.tenant import Tenant
+
+# No real user has such a name, and no password is ever wrong, so that no account gets locked.
+_NOBODY = Usually(
+    Only(Text(1, 255), lambda odd: odd.hazardous or odd.label in ("empty", "too long", "very long")), None
+)
+
+
+def login(tenant: Tenant, user: Any, project: Any, password: str) -> Request:
+    access = tenant.cloud.member.account.access
+    who = {"id": access.user_id} if user is None else {"name": user, "domain": {"id": access.user_domain_id}}
+    where = (
+        {"id": access.project_id} if project is None else {"name": project, "domain": {"id": access.project_domain_id}}
+    )
+    identity = {"methods": ["password"], "password": {"user": {**who, "password": password}}}
+    return Request(
+        KEYSTONE,
+        "POST",
+        "/auth/tokens",
+        {"auth": {"identity": identity, "scope": {"project": where}}},
+        with_token=False,
+    )
+
+
+@operation(KEYSTONE, phase="authentication", user=_NOBODY, project=_NOBODY)
+def log_in(tenant: Tenant, user: Any, project: Any) -> None:
+    member = tenant.cloud.member
+    if user is None and project is None:
+        Account(member.account.site, member.account.plugin).log_in()
+        return
+    request = login(tenant, user, project, tenant.cloud.password or "none")
+    tenant.tested = member, replace(request, body=login(tenant, user, project, "PASSWORD").body)
+    member.send(request)
+
+
+def _in_domain(tenant: Tenant, kind: Kind, **fields: Any) -> str:
+    """Switched off, so that nobody can use it meanwhile."""
+    domain = tenant.cloud.admin.account.access.project_domain_id
+    return tenant.create(kind, {**fields, "domain_id": domain, "enabled": False})
+
+
+@operation(KEYSTONE, ADMIN, LEAVE, name=name(1, 64), tag=name())
+def create_project(tenant: Tenant, name: Any, tag: Any) -> str:
+    return _in_domain(tenant, PROJECT, name=name, tags=[tag])
+
+
+@operation(KEYSTONE, ADMIN, LEAVE, name=name())
+def create_user(tenant: Tenant, name: Any) -> str:
+    return _in_domain(tenant, USER, name=name)
+
+
+@operation(KEYSTONE, ADMIN, LEAVE, name=name())
+def create_role(tenant: Tenant, name: Any) -> str:
+    return tenant.create(ROLE, {"name": name})
+
+
+_PROJECT = own(PROJECT, lambda tenant: create_project(tenant, tenant.fresh_name(), "shaketable"))
+_USER = own(USER, lambda tenant: create_user(tenant, tenant.fresh_name()))
+_ROLE = own(ROLE, lambda tenant: create_role(tenant, tenant.fresh_name()))
+
+
+@operation(KEYSTONE, ADMIN, LEAVE, project=_PROJECT, user=_USER, role=_ROLE)
+def grant_role(tenant: Tenant, project: Any, user: Any, role: Any) -> None:
+    path = f"{PROJECT.at(project)}/users/{segment(user)}/roles/{segment(role)}"
+    tenant.call(Request(KEYSTONE, "PUT", path), tenant.admin)
+
+
+@operation(KEYSTONE, ADMIN, LEAVE, followed=True, project=_PROJECT)
+def delete_project(tenant: Tenant, project: Any) -> None:
+    tenant.delete(PROJECT, project)
+
+
+@operation(KEYSTONE, ADMIN, LEAVE, followed=True, user=_USER)
+def delete_user(tenant: Tenant, user: Any) -> None:
+    tenant.delete(USER, user)
+
+
+@operation(KEYSTONE, ADMIN, LEAVE, followed=True, role=_ROLE)
+def delete_role(tenant: Tenant, role: Any) -> None:
+    tenant.delete(ROLE, role)

@@ -1,0 +1,185 @@
+"""A campaign's own servers: booted from a specification, or cloned from servers that run.
+
+A clone keeps the name and the addresses of its original. It is on a copy of the network, and its security group lets
+it start no connection except to the campaign's other servers, so that it cannot talk to production.
+"""
+
+import base64
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from shaketable.system.deployment import ServerPlan, ServersPlan
+from shaketable.system.errors import input_error
+from shaketable.system.grounds import Provision, Survey, Sweep
+from shaketable.targets.cloud_parts import Gate
+from shaketable.targets.openstack import making
+from shaketable.targets.openstack.accounts import NEUTRON, NOVA
+from shaketable.targets.openstack.kinds import (
+    FLAVOR,
+    FLOATING_IP,
+    GROUP,
+    IMAGE,
+    NETWORK,
+    PORT,
+    SERVER,
+    Item,
+    Kind,
+    mark_of,
+)
+from shaketable.targets.openstack.making import Goal
+from shaketable.targets.openstack.rest import Api
+from shaketable.targets.openstack.survey import as_bad_input, connect, external_network, find
+from shaketable.targets.openstack.sweep import order_for
+
+_OWN_RANGE = "192.168.232.0/24"
+_SWEEP_S = 600.0
+_SUBNET_FIELDS = ("gateway_ip", "enable_dhcp", "allocation_pools")
+
+
+class Servers(Provision):
+    def __init__(self, plan: ServersPlan) -> None:
+        self._plan, self._gate = plan, Gate()
+        self.names, self.restores = tuple(plan.servers), plan.restores
+        self._tag = self._mark = self._outside = ""
+        # What each server is booted from, and for a clone its original and that one's ports.
+        self._fields: dict[str, Item] = {}
+        self._originals: dict[str, tuple[Item, list[Item]]] = {}
+        self._ids: dict[str, str] = {}
+        self._addresses: dict[str, str] = {}
+        self._snapshots: dict[str, str] = {}
+        # The copy of each network and subnet, by its original's id. "" stands for the campaign's own.
+        self._copies: dict[str, str] = {}
+        self._needs_dhcp: list[str] = []
+
+    @cached_property
+    def _api(self) -> Api:
+        return connect(self._plan.cloud, self._gate)
+
+    def survey(self) -> Survey:
+        with as_bad_input():
+            api, named = self._api, self._plan.external
+            self._outside = find(api, NETWORK, named)["id"] if named else external_network(api) or ""
+            if not self._outside:
+                raise input_error("The cloud has no external network, so no server could be reached.", "Add one.")
+            for name, server in self._plan.servers.items():
+                self._fields[name] = self._of_a_clone(name, server) if server.clone else self._of_a_spec(name, server)
+        return Survey()
+
+    def _of_a_spec(self, name: str, server: ServerPlan) -> Item:
+        fields = {"name": name, "imageRef": find(self._api, IMAGE, server.image or "")["id"]}
+        fields["flavorRef"] = find(self._api, FLAVOR, server.flavor or "")["id"]
+        data = server.user_data and base64.b64encode(server.user_data.encode()).decode()
+        return fields | {key: value for key, value in (("key_name", server.keypair), ("user_data", data)) if value}
+
+    def _of_a_clone(self, name: str, server: ServerPlan) -> Item:
+        original = find(self._api, SERVER, server.clone or "")
+        if not original["image"] or original["os-extended-volumes:volumes_attached"]:
+            raise input_error(
+                f"'{server.clone}' has volumes, which a snapshot would not hold.", "Boot it from an image."
+            )
+        ports = [x for x in PORT.listed(self._api, device_id=original["id"]) if x["device_id"] == original["id"]]
+        if not any("." in at["ip_address"] for each in ports for at in each["fixed_ips"]):
+            raise input_error(f"'{server.clone}' has no IPv4 address to keep.", "Boot it from an image.")
+        self._originals[name] = original, sorted(ports, key=lambda each: each["created_at"])
+        flavor = find(self._api, FLAVOR, server.flavor or original["flavor"]["original_name"])
+        return {"name": original["name"], "flavorRef": flavor["id"]}
+
+    def sweep(self, tag: str) -> Sweep:
+        title = "the campaign's servers"
+        return order_for(self._api.account, f"{tag}-servers", title, as_admin=False, within_s=_SWEEP_S)
+
+    def open(self, tag: str) -> None:
+        self._tag, self._mark, api = tag, mark_of(f"{tag}-servers", "own"), self._api
+        for name, image in self._snapshot({name: each[0]["id"] for name, each in self._originals.items()}).items():
+            self._fields[name]["imageRef"] = image
+        group = self._closed_group()
+        ports = {name: self._ports(name, group) for name in self.names}
+        # Only the subnets that the servers are reached on get a router.
+        reached = {name: _first_of_ipv4(own) for name, own in ports.items()}
+        making.router(api, self._mark, tag, self._outside, dict.fromkeys(at["subnet_id"] for _, at in reached.values()))
+        for subnet in self._needs_dhcp:
+            api.put(NEUTRON, f"/subnets/{subnet}", {"subnet": {"enable_dhcp": True}})
+        for name in self.names:
+            networks = [{"port": each["id"]} for each in ports[name]]
+            self._ids[name] = SERVER.made(api, self._mark, {**self._fields[name], "networks": networks})["id"]
+        self._wait(SERVER, self._ids.values(), "ACTIVE")
+        for name, (port, at) in reached.items():
+            fields = {"floating_network_id": self._outside, "port_id": port, "fixed_ip_address": at["ip_address"]}
+            self._addresses[name] = FLOATING_IP.made(api, self._mark, fields)["floating_ip_address"]
+
+    def _closed_group(self) -> str:
+        api, group = self._api, GROUP.made(self._api, self._mark, {"name": self._tag})
+        for rule in group["security_group_rules"]:
+            api.delete(NEUTRON, f"/security-group-rules/{rule['id']}")
+        rules: list[Item] = [
+            {"direction": way, "ethertype": kind, "remote_group_id": group["id"]}
+            for way in ("ingress", "egress")
+            for kind in ("IPv4", "IPv6")
+        ]
+        rules += [
+            {"direction": "ingress", "protocol": "tcp", "port_range_min": port, "port_range_max": port}
+            for port in self._plan.open_ports
+        ]
+        for rule in rules:
+            api.post(
+                NEUTRON, "/security-group-rules", {"security_group_rule": {**rule, "security_group_id": group["id"]}}
+            )
+        return str(group["id"])
+
+    def _ports(self, name: str, group: str) -> list[Item]:
+        if name in self._originals:
+            wanted = [self._like(port) for port in self._originals[name][1] if port["fixed_ips"]]
+            groups = [group]
+        else:  # A new server has nothing of production's in it, and needs a way out to be set up.
+            if "" not in self._copies:
+                self._copies[""] = NETWORK.made(self._api, self._mark, {"name": self._tag})["id"]
+                making.subnet(self._api, self._copies[""], _OWN_RANGE)
+                self._copies["way out"] = GROUP.made(self._api, self._mark, {"name": f"{self._tag}-out"})["id"]
+            wanted, groups = [{"network_id": self._copies[""]}], [group, self._copies["way out"]]
+        return [PORT.made(self._api, self._mark, {**each, "security_groups": groups}) for each in wanted]
+
+    def _like(self, port: Item) -> Item:
+        """With its MAC address too, since a guest's network settings may go by that."""
+        api, copies, network = self._api, self._copies, port["network_id"]
+        if network not in copies:
+            copies[network] = NETWORK.made(api, self._mark, {"name": f"{self._tag}-{network[:8]}"})["id"]
+        for subnet in (each["subnet_id"] for each in port["fixed_ips"] if each["subnet_id"] not in copies):
+            original = api.get(NEUTRON, f"/subnets/{subnet}")["subnet"]
+            fields: Any = {key: original[key] for key in _SUBNET_FIELDS if original[key] is not None}
+            # DHCP would take an address at once, perhaps a clone's, so it is switched on after the ports are made.
+            copies[subnet] = making.subnet(api, copies[network], original["cidr"], **{**fields, "enable_dhcp": False})
+            self._needs_dhcp += [copies[subnet]] if original["enable_dhcp"] else []
+        addresses = [{**each, "subnet_id": copies[each["subnet_id"]]} for each in port["fixed_ips"]]
+        return {"network_id": copies[network], "mac_address": port["mac_address"], "fixed_ips": addresses}
+
+    def _snapshot(self, servers: Mapping[str, str]) -> dict[str, str]:
+        images = {}
+        for name, server in servers.items():
+            order = {"name": f"{self._tag}-{name}", "metadata": {IMAGE.mark_field: self._mark}}
+            images[name] = self._api.post(NOVA, f"{SERVER.at(server)}/action", {"createImage": order})["image_id"]
+        self._wait(IMAGE, images.values(), "active")
+        self._wait(SERVER, servers.values(), "ACTIVE", "SHUTOFF")
+        return images
+
+    def _wait(self, kind: Kind, ids: Iterable[str], *statuses: str) -> None:
+        for goal in [Goal(kind, each, statuses) for each in ids]:
+            goal.wait(self._api, self._plan.within_s)
+
+    def addresses(self) -> Mapping[str, str]:
+        return self._addresses
+
+    def remember(self) -> None:
+        self._snapshots = self._snapshot(self._ids) if self.restores else {}
+
+    def reset(self) -> None:
+        for name, image in self._snapshots.items():
+            self._api.post(NOVA, f"{SERVER.at(self._ids[name])}/action", {"rebuild": {"imageRef": image}})
+        self._wait(SERVER, self._ids.values(), "ACTIVE")
+
+    def close(self) -> None:
+        self._gate.shut()
+
+
+def _first_of_ipv4(ports: list[Item]) -> tuple[str, Item]:
+    return next((port["id"], at) for port in ports for at in port["fixed_ips"] if "." in at["ip_address"])

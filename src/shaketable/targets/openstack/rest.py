@@ -1,0 +1,165 @@
+"""Requests to OpenStack: sent once, as they were meant, with the raw reply."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlsplit
+
+import requests
+from urllib3.exceptions import NewConnectionError
+
+from shaketable._version import __version__
+from shaketable.system.campaign import AGENT
+from shaketable.system.errors import Refused, Unknown
+from shaketable.system.grounds import Failed, Obstacle
+from shaketable.targets.cloud_parts import Gate
+from shaketable.targets.openstack.accounts import CINDER, NOVA, REQUEST_LIMIT_S, Account
+
+_OVER_QUOTA = re.compile(r"quota.{0,40}exceeded|exceed.{0,60}quota|OverQuota|LimitExceeded|overLimit|over limit", re.I)
+_IN_THE_HEADER = {NOVA: "compute", CINDER: "volume"}
+_MOST_PAGES = 1000
+_LONGEST_CURL = 4000
+
+
+class Gone(Refused):
+    """HTTP 404."""
+
+
+def segment(value: object) -> str:
+    """Whatever it holds, it stays one part of a path or a query."""
+    return quote(str(value), safe="", errors="surrogatepass").replace(".", "%2E") or "%20"
+
+
+@dataclass(frozen=True)
+class Request:
+    service: str
+    method: str
+    path: str
+    body: Any = None  # Bytes go as they are, and all else as JSON.
+    query: Mapping[str, object] | None = None
+    media: str = "application/json"
+    with_token: bool = True
+    is_at_root: bool = False  # The path follows the version, with no project between.
+
+
+class Api:
+    def __init__(self, account: Account, gate: Gate | None = None) -> None:
+        self.account, self._gate = account, gate or Gate()
+        self.false_token: str | None = None
+
+    def get(self, service: str, path: str, **query: object) -> Any:
+        return self.send(Request(service, "GET", path, query=query))
+
+    def post(self, service: str, path: str, body: Any) -> Any:
+        return self.send(Request(service, "POST", path, body))
+
+    def put(self, service: str, path: str, body: Any = None) -> Any:
+        return self.send(Request(service, "PUT", path, body))
+
+    def delete(self, service: str, path: str, **query: object) -> Any:
+        return self.send(Request(service, "DELETE", path, query=query))
+
+    def pages(self, request: Request, key: str) -> list[Any]:
+        """Only a link's marker is used: behind a proxy its address is often wrong, and must not get our token."""
+        items: list[Any] = []
+        for _ in range(_MOST_PAGES):
+            reply = self.send(request)
+            items += reply[key]
+            links = [each["href"] for each in reply.get(f"{key}_links") or () if each["rel"] == "next"]
+            marker = dict(parse_qsl(urlsplit(links[0] if links else reply.get("next") or "").query)).get("marker")
+            if not marker or not reply[key]:
+                return items
+            request = replace(request, query={**(request.query or {}), "marker": marker})
+        raise Failed(f"the list of {key} has over {_MOST_PAGES} pages", "paging")
+
+    def send(self, request: Request) -> Any:
+        url, headers, data = self._built(request)
+        if request.with_token:
+            headers["X-Auth-Token"] = self.false_token or self.account.access.auth_token
+        if request.method == "GET":
+            reply = self._exchange(request, url, headers, data)
+        else:
+            with self._gate.passing():
+                reply = self._exchange(request, url, headers, data)
+        if reply.status_code == 401 and request.with_token and not self.false_token:
+            self.account.forget_token()
+        return _judged(request, reply)
+
+    def curl(self, request: Request) -> str | None:
+        url, headers, data = self._built(request)
+        words = ["curl", "-sSi", "-X", request.method, url]
+        words += [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
+        words += ["--data-raw", data.decode()] if data and not isinstance(request.body, bytes) else []
+        line = shlex.join(words) + (' -H "X-Auth-Token: $OS_TOKEN"' if request.with_token else "")
+        return line if len(line) <= _LONGEST_CURL else None
+
+    def _built(self, request: Request) -> tuple[str, dict[str, str], bytes | None]:
+        base = self.account.endpoint(request.service)
+        if base is None:
+            raise Obstacle(f"the catalogue has no {request.service} service")
+        base = re.sub(r"(/v\d(\.\d+)?)/[^/]+$", r"\1", base) if request.is_at_root else base
+        query = "&".join(
+            f"{name}={quote(str(value), safe='', errors='surrogatepass')}"
+            for name, value in (request.query or {}).items()
+            if value is not None
+        )
+        body, headers = request.body, {}
+        if version := self.account.site.versions.get(request.service):
+            headers["OpenStack-API-Version"] = f"{_IN_THE_HEADER[request.service]} {version}"
+        if body is not None:
+            headers["Content-Type"] = request.media
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        return f"{base}{request.path}{'?' if query else ''}{query}", headers, data
+
+    def _exchange(self, request: Request, url: str, headers: dict[str, str], data: bytes | None) -> requests.Response:
+        """On a connection of its own, so that a call never meets a kept one that is being closed."""
+        site = self.account.site
+        try:
+            return requests.request(
+                request.method,
+                url,
+                data=data,
+                headers={**headers, "Accept": "application/json", "User-Agent": f"{AGENT}{__version__}"},
+                timeout=REQUEST_LIMIT_S,
+                allow_redirects=False,
+                verify=site.verify,
+                cert=site.certificate,
+            )
+        except requests.RequestException as error:
+            reason = getattr(next(iter(error.args), None), "reason", None)
+            if isinstance(error, requests.exceptions.SSLError) or isinstance(reason, NewConnectionError):
+                why = str(reason).rpartition("] ")[2]
+                raise Failed(f"no connection to the {request.service} service: {why}", "no connection") from None
+            raise Unknown(f"no answer from the {request.service} service ({type(error).__name__})") from None
+
+
+def _judged(request: Request, reply: requests.Response) -> Any:
+    status = reply.status_code
+    if 200 <= status < 300:
+        try:
+            return reply.json() if reply.content else None
+        except ValueError:
+            if request.method == "GET":
+                raise Failed(f"the {request.service} service did not answer in JSON", "not JSON") from None
+            return None
+    said = f"{request.service} said HTTP {status}: {_message(reply)}"
+    if status // 100 != 4:
+        raise Failed(said, f"HTTP {status}")
+    if status == 429:
+        raise Obstacle(f"a rate limit was reached: {said}")
+    if status in (403, 409, 413) and _OVER_QUOTA.search(reply.text[:2000]):
+        raise Obstacle(f"a quota is exhausted: {said}")
+    raise (Gone if status == 404 else Refused)(said)
+
+
+def _message(reply: requests.Response) -> str:
+    """Each service wraps its message in its own way."""
+    text = reply.text[:5000]
+    with suppress(ValueError, TypeError, KeyError, AttributeError, StopIteration):
+        body = reply.json()
+        text = str(body["message"] if "message" in body else next(iter(body.values()))["message"])
+    return " ".join(re.sub(r"</?(html|head|title|body|h1|br|p)\b[^>]*>", " ", text).split())[:500]

@@ -1,0 +1,82 @@
+"""Removes all that a run made, with no living run. Ledger entries call `main`, so its name and order must stay."""
+
+import json
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+from shaketable.system.errors import InputError
+from shaketable.system.grounds import Obstacle, Sweep
+from shaketable.targets.openstack.accounts import CINDER, NEUTRON, NOVA, Account, Site
+from shaketable.targets.openstack.kinds import OF_ADMINS, OF_MEMBERS, PROJECT, USER, Kind, mark_of
+from shaketable.targets.openstack.removal import TROUBLE, Remover
+from shaketable.targets.openstack.rest import Api, Gone
+
+HOME = "home"  # The part of the mark that the run's own project and user carry.
+QUOTAS = {NOVA: "/os-quota-sets", CINDER: "/os-quota-sets", NEUTRON: "/quotas"}
+_FORMAT = 1
+_PATIENCE_S = 30.0
+_PAUSE_S = 2.0
+
+
+def order_for(account: Account, tag: str, title: str, *, as_admin: bool, within_s: float) -> Sweep:
+    """It holds no secret. Whoever heals needs the credentials that the run had."""
+    site = account.site
+    order = {"format": _FORMAT, "tag": tag, "cloud": site.name, "file": site.file}
+    order |= {"place": _place(account), "versions": site.versions, "as_admin": as_admin, "within_s": within_s}
+    where = f"the project {tag}, and " if as_admin else ""
+    by_hand = f"remove from {site.url} {where}whatever has a description that starts with {mark_of(tag, '')}"
+    return Sweep(__name__, order, title, by_hand)
+
+
+def _place(account: Account) -> list[str]:
+    return [account.site.url.rstrip("/").removesuffix("/v3"), account.site.region or "", account.access.project_id]
+
+
+def sweep(api: Api, tag: str, *, as_admin: bool, patience_s: float) -> list[str]:
+    """One pass. Returns what is left."""
+    homes = Remover(api, lambda mark: mark == mark_of(tag, HOME))
+    project, user = (_home(homes, kind, tag) if as_admin else None for kind in (PROJECT, USER))
+    remover = Remover(api, lambda mark: mark.startswith(mark_of(tag, "")), project, user, may_force=True)
+    others = Remover(api, lambda mark: remover.is_ours(mark) and not homes.is_ours(mark))
+    left = remover.remove(OF_MEMBERS, patience_s) + others.remove(OF_ADMINS if as_admin else (), patience_s)
+    if project and not left:  # Last, since it is how the rest is found.
+        for service, path in QUOTAS.items():
+            with suppress(Gone):
+                if api.account.endpoint(service):
+                    api.delete(service, f"{path}/{project}")
+        left = homes.remove((USER, PROJECT), patience_s)
+    return left
+
+
+def _home(homes: Remover, kind: Kind, tag: str) -> str | None:
+    return next((each["id"] for each in kind.listed(homes.api, name=tag) if homes.is_ours(kind.mark(each))), None)
+
+
+def _carry_out(order: dict[str, Any]) -> list[str]:
+    site = Site(order["cloud"], order["file"])
+    site.versions, api = order["versions"], Api(Account(site))
+    ends = time.monotonic() + order["within_s"]
+    while True:
+        time.sleep(_PAUSE_S)  # A killed run's last requests may still be landing, and a service may be starting.
+        try:
+            if _place(api.account) != order["place"]:
+                return [f"everything, since these credentials are not for {' '.join(order['place'])}"]
+            left = sweep(api, order["tag"], as_admin=order["as_admin"], patience_s=min(_PATIENCE_S, order["within_s"]))
+        except Obstacle as error:
+            return [f"everything, since {error}"]
+        except TROUBLE as error:
+            left = [f"everything, since {error}"]
+        if not left or time.monotonic() > ends:
+            return left
+
+
+def main() -> None:
+    try:
+        left = _carry_out(json.loads(sys.argv[1]))
+    except InputError as error:
+        sys.exit(str(error))
+    if left:
+        more = f"; and {len(left) - 8} more" if len(left) > 8 else ""
+        sys.exit(f"What remains is {'; '.join(each[:200] for each in left[:8])}{more}.")
