@@ -53,7 +53,8 @@ def _check_system(options: Namespace) -> None:
                 raise InputError("\n".join([*lacking, *doubtful]))
             warnings += doubtful
         system, model = campaign.system, None
-        if system.state or any(operation.model for operation in system.operations.values()):
+        is_walkable = not system.ground or any(each.weight for each in system.operations.values())
+        if is_walkable and (system.state or any(operation.model for operation in system.operations.values())):
             walk = map_model(system, campaign.walk, THOROUGH)
             model = mapping.size_in_words(walk)
             warnings += mapping.flaws(walk)

@@ -1,12 +1,14 @@
 """Who calls, and where: clouds.yaml or the OS_* variables, tokens and the catalogue."""
 
 import logging
+import os
 import re
 import threading
 import time
 from pathlib import Path
 from typing import Any
 
+import yaml
 from keystoneauth1 import exceptions
 from keystoneauth1.identity import v3
 from keystoneauth1.session import Session
@@ -15,6 +17,7 @@ from openstack.exceptions import ConfigException
 
 from shaketable.system.errors import Unknown, input_error
 from shaketable.system.grounds import Failed, Obstacle
+from shaketable.system.text import read_text
 
 KEYSTONE, NOVA, NEUTRON, GLANCE, CINDER = "identity", "compute", "network", "image", "block-storage"
 SERVICES = (KEYSTONE, NOVA, NEUTRON, GLANCE, CINDER)
@@ -23,9 +26,24 @@ REQUEST_LIMIT_S = 120.0
 _VERSIONS = {KEYSTONE: "/v3", NEUTRON: "/v2.0", GLANCE: "/v2"}
 _HOW_TO_NAME = "Source your openrc, or name a cloud of clouds.yaml with OS_CLOUD or --set cloud=NAME."
 _EARLY_S = 120.0
+_LARGEST_BYTES = 2**20
 
 for _library in ("keystoneauth", "openstack", "stevedore"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+class _Loader(OpenStackConfig):
+    def _load_yaml_json_file(self, filelist: list[str]) -> Any:
+        """The SDK's own skips a file that it cannot read, and might then take another cloud from the next."""
+        for path in (each for each in map(Path, filelist) if os.access(each, os.R_OK)):
+            try:
+                return str(path), yaml.safe_load(read_text(path, _LARGEST_BYTES))
+            except (yaml.YAMLError, RecursionError) as error:  # Its message may quote a password.
+                mark = getattr(error, "problem_mark", None)
+                raise input_error(
+                    "This is not valid YAML.", "Mend it.", file=path, line=mark and mark.line + 1
+                ) from None
+        return None, None
 
 
 class Site:
@@ -33,16 +51,15 @@ class Site:
 
     def __init__(self, name: str | None, file: str | None = None) -> None:
         try:
-            loader = OpenStackConfig(config_files=[file] if file else None)
+            loader = _Loader(config_files=[file] if file else None)
             self._region = loader.get_one(name)
             self.plugin: Any = self._region.get_auth()
         except (ConfigException, exceptions.ClientException) as error:
             raise input_error(f"No OpenStack cloud is configured: {str(error).rstrip('.')}.", _HOW_TO_NAME) from None
-        except Exception as error:  # The loader lets YAML's errors through, and they may quote a password.
-            line = getattr(getattr(error, "problem_mark", None), "line", None)
-            file = getattr(getattr(error, "problem_mark", None), "name", "clouds.yaml")
-            cause = f"It cannot be read ({type(error).__name__})."
-            raise input_error(cause, "Mend it.", file=file, line=None if line is None else line + 1) from None
+        except (TypeError, AttributeError, KeyError, ValueError) as error:  # Its message may quote a password.
+            raise input_error(
+                f"The cloud's settings have the wrong shape ({type(error).__name__}).", "Check clouds.yaml."
+            ) from None
         self.url: str = getattr(self.plugin, "auth_url", None) or ""
         if not self.url:
             raise input_error("No OpenStack cloud is configured.", _HOW_TO_NAME)
