@@ -1,5 +1,6 @@
 """What came of each injection: when it was detected, when it was over, and whether that took our help."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 from shaketable.analysis.summary import Injection
@@ -51,11 +52,15 @@ def _length_s(spans: Iterable[tuple[float, float]]) -> float:
 
 def _heartbeat(fault: FaultSpan, cycle: Cycle) -> tuple[float | None, float | None]:
     """When a heartbeat first said down, before any later fault began, and when all that did said alive again."""
-    until = min((each.start for each in cycle.faults if each.start > (fault.held or fault.start)), default=float("inf"))
+    later = bisect_right(cycle.faults, fault.held or fault.start, key=lambda each: each.start)
+    until = cycle.faults[later].start if later < len(cycle.faults) else float("inf")
     first: dict[str, float] = {}
     back: dict[str, float | None] = {}
-    for beat in cycle.heartbeats:
-        if beat.alive is False and fault.start <= beat.t < until:
+    for index in range(bisect_left(cycle.heartbeats, fault.start, key=lambda each: each.t), len(cycle.heartbeats)):
+        beat = cycle.heartbeats[index]
+        if beat.t >= until and None not in back.values():
+            break
+        if beat.alive is False and beat.t < until:
             first.setdefault(beat.name, beat.t)
             back[beat.name] = None
         elif beat.alive and beat.name in back and back[beat.name] is None:

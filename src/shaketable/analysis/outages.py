@@ -3,8 +3,12 @@
 An outage starts when the first call that was not ok was due. It ends at the next good reply, less the usual latency.
 """
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from math import inf
+from sys import intern
 
 from shaketable.analysis.survey import FaultSpan
 from shaketable.history.events import Call
@@ -13,7 +17,7 @@ from shaketable.history.events import Call
 AFTERSHOCK_S = 1.0
 
 
-@dataclass
+@dataclass(slots=True)
 class Gap:
     start: float
     noticed: float  # When its first call came back.
@@ -33,44 +37,66 @@ class OutageFinder:
         self.gaps: list[Gap] = []
         self._usual_s = usual_s
         self._last_good = start
+        self._down_until = -inf
 
     def is_down(self, moment: float) -> bool:
-        return bool(self.gaps) and (self.gaps[-1].end is None or moment < self.gaps[-1].end)
+        return moment < self._down_until
 
     def add(self, call: Call) -> None:
         if call.outcome == "ok":
-            self._add_good(call)
-        elif self.is_down(call.due):
+            self._last_good = call.due
+            if call.due < self._down_until:
+                self._add_recovery(call)
+            return
+        if self.is_down(call.due):
             # Replies overtake each other as a backlog clears. That is still the same outage.
             gap = self.gaps[-1]
             gap.end = gap.first_good_reply = None
             gap.last_bad = call.due
             gap.calls += 1
         else:
-            self.gaps.append(Gap(call.due, call.t, self._last_good, call.due, call.detail))
+            self.gaps.append(Gap(call.due, call.t, self._last_good, call.due, call.detail and intern(call.detail)))
+        self._down_until = inf
 
-    def _add_good(self, call: Call) -> None:
-        self._last_good = call.due
-        if self.is_down(call.due):
-            gap = self.gaps[-1]
-            if gap.first_good_reply is None or call.t < gap.first_good_reply:
-                gap.first_good_reply = call.t
-                # A quick reply cannot show that the system was up before it was asked.
-                gap.end = max(call.t - self._usual_s, call.due)
+    def _add_recovery(self, call: Call) -> None:
+        gap = self.gaps[-1]
+        if gap.first_good_reply is None or call.t < gap.first_good_reply:
+            gap.first_good_reply = call.t
+            # A quick reply cannot show that the system was up before it was asked.
+            gap.end = self._down_until = max(call.t - self._usual_s, call.due)
+
+
+class FaultSweep:
+    """Finds the faults that each of a series of spans overlaps, without looking at all the others."""
+
+    def __init__(self, faults: Iterable[FaultSpan], until: Callable[[FaultSpan], float]) -> None:
+        self._coming, self._until = deque(sorted(faults, key=lambda fault: fault.start)), until
+        self._begun: list[FaultSpan] = []
+        self.clear_until = -inf  # No span that ends before this overlaps any.
+
+    def during(self, start: float, end: float) -> list[FaultSpan]:
+        """`start` never goes back."""
+        coming = self._coming
+        while coming and coming[0].start <= start:
+            self._begun.append(coming.popleft())
+        self._begun = [fault for fault in self._begun if start <= self._until(fault)]
+        self.clear_until = -inf if self._begun else coming[0].start if coming else inf
+        if coming and coming[0].start <= end:
+            return [*self._begun, *takewhile(lambda fault: fault.start <= end, coming)]
+        return self._begun[:]
 
 
 def assign_causes(gaps: Sequence[Gap], faults: Sequence[FaultSpan], usual_s: float) -> None:
-    injected = [fault for fault in faults if not fault.missed]
+    sweep = FaultSweep((fault for fault in faults if not fault.missed), lambda fault: fault.over + AFTERSHOCK_S)
     previous: Gap | None = None
     for gap in gaps:
-        gap.cause = _cause(gap, injected, usual_s)
+        gap.cause = _cause(gap, sweep.during(gap.start, gap.noticed), usual_s)
         if gap.cause is None and previous and previous.end and gap.start - previous.end <= AFTERSHOCK_S:
             gap.cause = previous.cause
         previous = gap
 
 
-def _cause(gap: Gap, faults: Sequence[FaultSpan], usual_s: float) -> FaultSpan | None:
-    in_time = [fault for fault in faults if fault.start <= gap.noticed and gap.start <= fault.over + AFTERSHOCK_S]
+def _cause(gap: Gap, in_time: Sequence[FaultSpan], usual_s: float) -> FaultSpan | None:
     in_place = [fault for fault in in_time if gap.start <= fault.over]
     as_it_began = [fault for fault in in_place if fault.start <= gap.start + 2 * usual_s]
     if as_it_began:

@@ -12,6 +12,9 @@ from shaketable.maths.histogram import Histogram
 from shaketable.system.availability import Model
 
 _NEVER = float("inf")
+# A call that this many later ones overtook is a straggler. The second pass is handed those beforehand, so it never
+# holds more calls than this while it waits for one, however long that hung, and even if its line was lost.
+MOST_OVERTAKEN = 50_000
 
 
 class Caused(NamedTuple):
@@ -57,11 +60,21 @@ class Cycle:
     start: float
     end: float
     complete: bool = False
-    closed: bool = False
     unhealthy: bool = False
     faults: list[FaultSpan] = field(default_factory=list)
     heartbeats: list[events.Heartbeat] = field(default_factory=list)
     read_back: events.ReadBack | None = None
+    stragglers: dict[str, list[events.Call]] | None = None  # None if there was no first pass.
+
+
+@dataclass(slots=True)
+class _Calls:
+    """Of one operation in the cycle under way."""
+
+    quiet: Histogram
+    disturbed: Histogram
+    stragglers: list[events.Call]
+    highest: int = 0
 
 
 class Survey:
@@ -79,27 +92,53 @@ class Survey:
         self._quiet_since = 0.0
         self._quiet: defaultdict[tuple[str, str], Histogram] = defaultdict(Histogram)
         self._disturbed: defaultdict[tuple[str, str], Histogram] = defaultdict(Histogram)
+        self._cycle: Cycle | None = None
+        self._calls: dict[str, _Calls] = {}
+        self._latest = 0.0  # In the cycle under way.
         for event in history:
-            self.elapsed_s = max(self.elapsed_s, event.t)
-            self._take(event)
+            if event.t > self._latest:
+                self._latest = event.t
+            if type(event) is events.Call:
+                self._take_call(event)
+            else:
+                self._catch_up()
+                self._take(event)
+        self._catch_up()
 
     def usual_s(self, scenario: str, operation: str) -> float | None:
         """The median latency of good calls outside faults, or failing that, of all good calls."""
         key = (scenario, operation)
         return self._quiet[key].percentile(0.5) or self._disturbed[key].percentile(0.5)
 
+    def _catch_up(self) -> None:
+        self.elapsed_s = max(self.elapsed_s, self._latest)
+        if cycle := self._cycle:  # A torn cycle lasted as long as its history does.
+            cycle.end = max(cycle.end, min(self._latest, cycle.start + self._durations[cycle.scenario]))
+
+    def _take_call(self, call: events.Call) -> None:
+        if (seen := self._calls.get(call.operation)) is None:
+            if (cycle := self._cycle) is None or cycle.stragglers is None:
+                return
+            key, stragglers = (cycle.scenario, call.operation), cycle.stragglers.setdefault(call.operation, [])
+            seen = self._calls[call.operation] = _Calls(self._quiet[key], self._disturbed[key], stragglers)
+        if call.number > seen.highest:
+            seen.highest = call.number
+        elif call.number < seen.highest - MOST_OVERTAKEN:
+            seen.stragglers.append(call)
+        if call.outcome == "ok":
+            is_quiet = not self._in_place and call.due >= self._quiet_since
+            (seen.quiet if is_quiet else seen.disturbed).add(call.t - call.due)
+
     def _take(self, event: events.Event) -> None:
-        cycle = self.cycles[-1] if self.cycles and not self.cycles[-1].closed else None
-        if cycle:  # A torn cycle lasted as long as its history does.
-            cycle.end = max(cycle.end, min(event.t, cycle.start + self._durations[cycle.scenario]))
+        cycle = self._cycle
         match event:
-            case events.Call(outcome="ok") if cycle:
-                quiet = not self._in_place and event.due >= self._quiet_since
-                (self._quiet if quiet else self._disturbed)[cycle.scenario, event.operation].add(event.t - event.due)
             case events.CycleStarted() if event.scenario in self._durations:
-                self.cycles.append(Cycle(event.scenario, event.cycle, event.t, event.t))
+                self._cycle = Cycle(event.scenario, event.cycle, event.t, event.t, stragglers={})
+                self._calls, self._latest = {}, event.t
+                self.cycles.append(self._cycle)
             case events.CycleEnded() if cycle:
-                cycle.end, cycle.complete, cycle.closed = event.loaded_until, event.complete, True
+                cycle.end, cycle.complete = event.loaded_until, event.complete
+                self._cycle, self._calls = None, {}
             case events.FaultStarted() if cycle:
                 self._faults[event.id] = FaultSpan(
                     event.name, event.t, event.lasts_s, event.t - event.due, hosts=event.hosts

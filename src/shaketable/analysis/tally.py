@@ -1,9 +1,10 @@
 """The second pass over a history: everything measured about one operation in one scenario."""
 
-import heapq
-from collections import Counter, defaultdict, deque
+from bisect import bisect_right
+from collections import Counter, defaultdict
 
-from shaketable.analysis.outages import Gap, OutageFinder, assign_causes
+from shaketable.analysis.ordering import InOrder
+from shaketable.analysis.outages import FaultSweep, Gap, OutageFinder, assign_causes
 from shaketable.analysis.summary import ErrorCount, Impact, Latency, OperationSummary, Outage
 from shaketable.analysis.survey import Caused, Cycle, FaultSpan
 from shaketable.history.events import Call, PlannedLoad
@@ -31,7 +32,8 @@ class Tally:
     def count(self, call: Call) -> None:
         self.outcomes[call.outcome] += 1
         self.lag.add(call.lag_s)
-        self.late += call.lag_s > LATE_S
+        if call.lag_s > LATE_S:
+            self.late += 1
         if call.accepted is not None:
             self.accepted.add(call.accepted - call.due)
         if call.outcome == "ok":
@@ -81,31 +83,23 @@ def _percentiles(histogram: Histogram) -> Latency:
 
 
 class CycleTally:
-    """Adds one cycle to a tally. The history has calls in the order that they ended, so they are put back in order."""
+    """Adds one cycle to a tally."""
 
     def __init__(self, tally: Tally, cycle: Cycle, operation: str) -> None:
         self._tally, self._cycle, self._operation = tally, cycle, operation
         self._usual_s = tally.usual_s or 0.0
         self._finder = OutageFinder(cycle.start, self._usual_s)
-        self._waiting: list[tuple[int, int, Call]] = []
-        self._next_number = 0
+        self._order = InOrder(self._in_order, None if cycle.stragglers is None else cycle.stragglers.get(operation, []))
+        self.add = self._order.add
         self._held = [fault for fault in cycle.faults if fault.held is not None]
-        self._coming = deque(sorted(self._held, key=lambda fault: fault.held or 0))
-        self._current: list[FaultSpan] = []
-        self._seen: Counter[int] = Counter()
+        self._sweep = FaultSweep(self._held, _watched_until)
+        self._seen: defaultdict[int, int] = defaultdict(int)
         self._last_due = cycle.start
         self._last_was_slow = False
         self._last_met: list[FaultSpan] = []
 
-    def add(self, call: Call) -> None:
-        heapq.heappush(self._waiting, (call.number, id(call), call))
-        while self._waiting and self._waiting[0][0] <= self._next_number:
-            self._next_number += 1
-            self._in_order(heapq.heappop(self._waiting)[2])
-
     def finish(self) -> None:
-        while self._waiting:
-            self._in_order(heapq.heappop(self._waiting)[2])
+        self._order.finish()
         gaps, cycle = self._finder.gaps, self._cycle
         self._advance(max(cycle.end, self._last_due))
         end = max(cycle.end, self._last_due, *(gap.end or 0 for gap in gaps[-1:]))
@@ -115,8 +109,11 @@ class CycleTally:
         for gap in gaps:
             self._tally.outages.append(self._outage(gap, end, covered))
             covered = max(covered, gap.first_good_reply or end)
+        caused: defaultdict[int, list[Gap]] = defaultdict(list)
+        for gap in gaps:
+            caused[id(gap.cause)].append(gap)
         for fault in self._held:
-            self._add_impact(fault, end)
+            self._add_impact(fault, caused[id(fault)], end)
 
     def _in_order(self, call: Call) -> None:
         tally = self._tally
@@ -131,25 +128,29 @@ class CycleTally:
             return
         self._advance(call.due)
         self._finder.add(call)
-        self._last_met = self._faults_met(call)
-        self._seen.update(map(id, self._last_met))
-        slow = call.outcome == "ok" and call.t - call.due > tally.slow_s
+        if call.t >= self._sweep.clear_until:
+            self._meet_faults(call)
+        elif self._last_met:
+            self._last_met = []
+        slow = call.t - call.due > tally.slow_s and call.outcome == "ok"
         self._last_was_slow = slow and not self._finder.is_down(call.due)
 
     def _advance(self, due: float) -> None:
         """A call speaks for the time until the next one is due."""
         step_s, self._last_due = due - self._last_due, due
-        self._tally.resolution_s = max(self._tally.resolution_s, step_s)
+        if step_s > self._tally.resolution_s:
+            self._tally.resolution_s = step_s
         if self._last_was_slow:
             self._tally.degraded_s += step_s
             for name in {fault.name for fault in self._last_met}:
                 self._tally.impacts[name].degraded_s += step_s
 
-    def _faults_met(self, call: Call) -> list[FaultSpan]:
-        while self._coming and (self._coming[0].held or 0) <= call.t:
-            self._current.append(self._coming.popleft())
-        self._current = [fault for fault in self._current if call.due <= _watched_until(fault)]
-        return [fault for fault in self._current if (fault.held or 0) <= call.t or call.outcome != "ok"]
+    def _meet_faults(self, call: Call) -> None:
+        """A good call says nothing of a fault that was not yet known to hold."""
+        met = self._sweep.during(call.due, call.t)
+        self._last_met = [fault for fault in met if (fault.held or 0) <= call.t] if call.outcome == "ok" else met
+        for fault in self._last_met:
+            self._seen[id(fault)] += 1
 
     def _outage(self, gap: Gap, end: float, covered: float) -> Outage:
         origin, until = self._cycle.start, gap.end or end
@@ -168,11 +169,11 @@ class CycleTally:
             error=gap.error,
         )
 
-    def _add_impact(self, fault: FaultSpan, end: float) -> None:
-        impact = self._tally.impacts[fault.name]
-        caused = [gap for gap in self._finder.gaps if gap.cause is fault]
+    def _add_impact(self, fault: FaultSpan, caused: list[Gap], end: float) -> None:
+        impact, gaps = self._tally.impacts[fault.name], self._finder.gaps
         # An outage that was already under way keeps this fault's recovery waiting too.
-        endured = caused + [gap for gap in self._finder.gaps if gap.start <= fault.start < (gap.end or end)]
+        begun = bisect_right(gaps, fault.start, key=lambda gap: gap.start)
+        endured = caused + [gap for gap in gaps[max(0, begun - 1) : begun] if fault.start < (gap.end or end)]
         impact.calls += self._seen[id(fault)]
         impact.outages += len(caused)
         impact.downtime_s = round(impact.downtime_s + sum((gap.end or end) - gap.start for gap in caused), 6)

@@ -1,6 +1,7 @@
 """A scenario's calls in a fixed number of time slots, its cycles end to end, for drawing."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from shaketable.analysis.survey import Cycle
 from shaketable.history.events import Call
@@ -30,17 +31,21 @@ class Timeline:
             timeline.length_s += cycle.end - cycle.start
         return timeline
 
-    @property
+    @cached_property
     def slot_s(self) -> float:
         return max(self.length_s, 0.001) / _SLOTS
 
     def add(self, cycle: Cycle, call: Call) -> None:
         index = int((self.offsets_s[cycle.number] + call.due - cycle.start) / self.slot_s)
-        slots = self.slots.setdefault(call.operation, {})
-        slot = slots.get(index) or slots.setdefault(index, Slot())
+        try:
+            slot = self.slots[call.operation][index]
+        except KeyError:
+            slot = self.slots.setdefault(call.operation, {})[index] = Slot()
         if call.outcome == "ok":
+            latency_s = call.t - call.due
             slot.good += 1
-            slot.total_latency_s += call.t - call.due
-            slot.worst_latency_s = max(slot.worst_latency_s, call.t - call.due)
+            slot.total_latency_s += latency_s
+            if latency_s > slot.worst_latency_s:
+                slot.worst_latency_s = latency_s
         elif call.outcome != "abandoned":
             slot.bad += 1

@@ -1,9 +1,9 @@
 """Percentiles of a stream in constant memory."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 
-_STEP = math.log(1.01)
+_STEP = math.log2(1.01)
 _SMALLEST = 1e-6
 
 
@@ -11,14 +11,15 @@ class Histogram:
     """Counts positive values in buckets 1% wide, so a percentile is within 0.5% of the true one."""
 
     def __init__(self) -> None:
-        self._buckets: Counter[int] = Counter()
+        self._buckets: defaultdict[int, int] = defaultdict(int)
         self.count = 0
         self.largest = 0.0
 
     def add(self, value: float) -> None:
-        self._buckets[round(math.log(max(value, _SMALLEST)) / _STEP)] += 1
+        self._buckets[math.floor(math.log2(value if value > _SMALLEST else _SMALLEST) / _STEP + 0.5)] += 1
         self.count += 1
-        self.largest = max(self.largest, value)
+        if value > self.largest:
+            self.largest = value
 
     def percentile(self, fraction: float) -> float | None:
         """The nearest-rank percentile, or None with no values."""
@@ -26,5 +27,5 @@ class Histogram:
         for bucket in sorted(self._buckets):
             remaining -= self._buckets[bucket]
             if remaining <= 0:
-                return min(math.exp(bucket * _STEP), self.largest)
+                return min(math.exp2(bucket * _STEP), self.largest)
         return None
