@@ -45,6 +45,7 @@ class HttpClient:
     def __init__(self) -> None:
         _trust(True)  # Loading the machine's certificates is slow, and no timed call should pay for it.
         self._loop = asyncio.get_running_loop()
+        self._buffer = memoryview(bytearray(2**18))
         self._idle: defaultdict[Origin, dict[Connection, None]] = defaultdict(dict)
         self._connections: WeakSet[Connection] = WeakSet()
         self._connecting: set[asyncio.Task[None]] = set()
@@ -113,7 +114,7 @@ class HttpClient:
     async def _connect(self, origin: Origin) -> tuple[asyncio.Transport, Connection]:
         addresses = await self._addresses(origin.host, origin.port)
         opened = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_AFTER_S)
-        connection = Connection(self._idle[origin])
+        connection = Connection(self._idle[origin], self._buffer)
         if origin.verify is None:
             return await self._loop.create_connection(lambda: connection, sock=opened)
         return await self._loop.create_connection(

@@ -47,13 +47,14 @@ class Exchange(msgspec.Struct, eq=False):
         return judge_http(probe, self.values, self.request, status, reply)
 
 
-class Connection(asyncio.Protocol):
+class Connection(asyncio.BufferedProtocol):
     """Between exchanges it waits in `idle`. One timer serves them all, and moves only when it has fired or is late."""
 
     _transport: asyncio.Transport
 
-    def __init__(self, idle: "dict[Connection, None]") -> None:
-        self._idle, self._reader = idle, ReplyReader()
+    def __init__(self, idle: "dict[Connection, None]", buffer: memoryview) -> None:
+        """Connections may share a buffer, because each is done with it as soon as it is filled."""
+        self._idle, self._buffer, self._reader = idle, buffer, ReplyReader()
         self._exchange: Exchange | None = None
         self._closes = self._had_grace = False
         self._timer: asyncio.TimerHandle | None = None
@@ -80,13 +81,16 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
         exchange, reader = self._exchange, self._reader
         if exchange is None:  # Such as a 408 before the server hangs up. It answers no call.
             self.cancel()
             return
         try:
-            reader.feed(data)
+            reader.feed(self._buffer[:nbytes])
             if not reader.is_complete:
                 return
             answer = exchange.judge(reader.status, reader.take_text())

@@ -37,7 +37,7 @@ class ReplyReader:
         self._is_head, self.is_complete = is_head, False
         self.status = self._outside_body = 0
 
-    def feed(self, data: bytes) -> None:
+    def feed(self, data: memoryview) -> None:
         try:
             self._parser.feed_data(data)
         except HttpParserUpgrade:

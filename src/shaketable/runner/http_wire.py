@@ -13,7 +13,7 @@ from shaketable._version import __version__
 from shaketable.runner.requests import Built
 from shaketable.system.campaign import AGENT
 
-_URL = re.compile(r"([^/?#]*//[^/?#]*)/?([^#]*)")
+_SITE = re.compile(r"[^/?#]*//[^/?#]*")
 _HOST = re.compile(r"[\w.:%~-]+", re.ASCII)
 _PORTS = {"http": 80, "https": 443}
 _USUAL = {"User-Agent": f"{AGENT}{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
@@ -38,22 +38,25 @@ class Wire(msgspec.Struct):
 def encode(built: Built, verify: bool | Path) -> Wire:
     """Raises ValueError if it cannot be sent."""
     method, url, own, body = built
-    parts = _URL.match(url)
-    if parts is None:
-        raise ValueError("its URL is not an HTTP address")
-    origin, usual = _site(parts[1], verify)
+    site = site_of(url)
+    origin, usual = _settled_by(site, verify)
+    path = url[len(site) :].partition("#")[0].removeprefix("/")
     headers = usual | own
     if body is not None or method not in _WITHOUT_BODY or "Transfer-Encoding" in own or "Content-Length" in own:
         body = _frame(body, headers)
     lines = "\r\n".join(map(": ".join, headers.items()))
-    head = f"{method} /{parts[2]} HTTP/1.1\r\n{lines}\r\n\r\n".encode(errors="surrogatepass")
+    head = f"{method} /{path} HTTP/1.1\r\n{lines}\r\n\r\n".encode(errors="surrogatepass")
     return Wire(origin, head + (body or b""), method == "HEAD", "close" in own.get("Connection", "").lower())
 
 
+def site_of(url: str) -> str:
+    """The part before its path."""
+    return found[0] if (found := _SITE.match(url)) else ""
+
+
 @lru_cache(maxsize=256)
-def _site(start: str, verify: bool | Path) -> tuple[Origin, dict[str, str]]:
-    """What the part of a URL before its path settles."""
-    url = urlsplit(start)
+def _settled_by(site: str, verify: bool | Path) -> tuple[Origin, dict[str, str]]:
+    url = urlsplit(site)
     host = unquote(url.hostname or "").encode("idna").decode()
     if url.scheme not in _PORTS or not _HOST.fullmatch(host):
         raise ValueError("its URL is not an HTTP address")

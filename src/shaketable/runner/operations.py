@@ -4,13 +4,14 @@ import asyncio
 import resource
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol
 
 from shaketable.history.events import Call
 from shaketable.runner.answers import Answer, explain, raised
 from shaketable.runner.caller import Caller
 from shaketable.runner.http import prepare
+from shaketable.runner.http_stencil import cut_stencil
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.recorder import Recorder
 from shaketable.runner.sessions import Session
@@ -82,6 +83,7 @@ class Operator:
         if not isinstance(http, Http) or common is None or operation.until is not None:
             return None
         send, now, prebuilt = self._caller.prepare_http().start, self._recorder.now, prepare(http, common, None)
+        stencil_for = cache(partial(cut_stencil, http, common))
 
         def start(attempt: Attempt) -> UnderWay | None:
             sent, request = now(), attempt.request
@@ -93,8 +95,10 @@ class Operator:
             attempt.sent = sent
             if request is None and not attempt.arguments:
                 return send(prebuilt, probe, common, None, partial(finish, attempt))
-            values = {**common, **attempt.arguments}
-            return send(prepare(http, values, request), probe, values, request, partial(finish, attempt))
+            arguments = attempt.arguments
+            values, stencil = {**common, **arguments}, None if request else stencil_for(tuple(arguments))
+            wire = (stencil and stencil.fill(arguments)) or prepare(http, values, request)
+            return send(wire, probe, values, request, partial(finish, attempt))
 
         def finish(attempt: Attempt, answer: Answer) -> None:
             self._spare_files += 1
@@ -126,10 +130,10 @@ class Operator:
         )
 
     def _shown(self, attempt: Attempt) -> dict[str, Any] | None:
-        arguments = {**attempt.arguments, **(attempt.shown or {})}
+        arguments, plain = {**attempt.arguments, **(attempt.shown or {})}, self._recorder.plain
         if attempt.request and attempt.request.path:
             arguments["request"] = f"{attempt.request.method or ''} {attempt.request.path}".strip()
-        return {name: self._recorder.plain(value) for name, value in arguments.items()} or None
+        return {name: plain(value) for name, value in arguments.items()} or None
 
     async def _in_session(self, attempt: Attempt, pool: SessionPool) -> Answer:
         session = await pool.take(attempt.operation.probe.timeout_s)

@@ -33,14 +33,13 @@ def build_request(http: Http, values: Values, request: Request) -> Built:
     for name, value in built.headers.items():
         if not _IS_TOKEN(name):
             raise ValueError(f"{name!r} cannot name a header")
-        if _HAS_CONTROL(value):
-            raise ValueError(f"the header {name} would hold a control character")
+        header_text(value)
     return built
 
 
 def _build(http: Http, values: Values, request: Request) -> Built:
     """A query field, a header or a JSON member whose value is absent is left out."""
-    url = http.url.text(values, _quote)
+    url = http.url.text(values, url_text)
     if _lacks(http.url, values):
         url = re.sub(rf"(?<=[?&])[^&=]*=[^&]*{_GAP}[^&]*&?", "", url).rstrip("?&")
     if request.path is not None:
@@ -56,8 +55,14 @@ def _build(http: Http, values: Values, request: Request) -> Built:
     )
 
 
-def _quote(text: str) -> str:
+def url_text(text: str) -> str:
     return text if text.isascii() and text.isalnum() else quote(text, safe="", errors="surrogatepass")
+
+
+def header_text(text: str) -> str:
+    if _HAS_CONTROL(text):
+        raise ValueError("a header would hold a control character")
+    return text
 
 
 def _lacks(template: Template, values: Values) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 PLACEHOLDER = re.compile(r"(\\?)\{\{\s*([A-Za-z_][\w.-]*)\s*\}\}")
+_WRITTEN_AS_JSON = (bool, list, dict)
 
 # run: known once the run starts (workdir, tag, port.NAME). call: a parameter or the reply.
 Source = Literal["env", "run", "call"]
@@ -65,7 +66,7 @@ def _piece(part: str | Placeholder, values: Values, encode: Callable[[str], str]
 
 
 def as_text(value: Any) -> str:
-    if value is None or isinstance(value, bool | list | dict):
+    if value is None or isinstance(value, _WRITTEN_AS_JSON):
         return json.dumps(value, default=str)
     return str(value)
 
