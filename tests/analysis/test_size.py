@@ -11,6 +11,7 @@ from shaketable.analysis.campaign import analyse
 from shaketable.analysis.outages import FaultSweep
 from shaketable.history import events
 from shaketable.history.folder import History
+from shaketable.reports.chart import bands
 
 HEADER = events.RunStarted(0, 1, "run", "", 0, "", "", "", [events.PlannedScenario("s", 1, 1, {}, [])])
 SPANS = hs.lists(hs.tuples(hs.integers(0, 30), hs.integers(0, 10)), max_size=10).map(sorted)
@@ -36,6 +37,22 @@ def test_a_sweep_finds_the_faults_that_a_full_search_does(faults, spans):
     for start, length in spans:
         found = sweep.during(start, start + length) if start + length >= sweep.clear_until else []
         assert found == [each for each in faults if each.start <= start + length and start <= each.start + each.lasts_s]
+
+
+@given(spans=hs.lists(hs.tuples(hs.floats(0, 30), hs.floats(0, 0.3) | hs.floats(0, 9)), max_size=200))
+def test_the_chart_draws_every_outage_in_a_bounded_number_of_bands(spans):
+    drawn = bands([(start, start + length) for start, length in spans], slot_s=1)
+    assert len(drawn) <= 40 / 0.5
+    assert all(0.4 <= band.strength <= 1 for band in drawn)
+    for start, length in spans:
+        for moment in (start, start + length / 2, start + length):
+            assert any(band.start <= moment <= band.end for band in drawn)
+
+
+def test_a_crowd_of_short_outages_is_paler_than_a_long_one_among_them():
+    crowd = [(index / 10, index / 10 + 0.001) for index in range(1000) if not 500 <= index < 600]
+    drawn = bands([*crowd, (50, 60)], slot_s=1)
+    assert [(band.start, band.end) for band in drawn if band.strength > 0.4] == [(50, 60)]
 
 
 def test_each_of_many_faults_gets_its_own_outage_and_heartbeat_while_one_call_hangs(tmp_path, monkeypatch):

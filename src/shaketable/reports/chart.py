@@ -1,17 +1,54 @@
 """The timeline of a scenario as SVG: its faults, over each operation's latency and failures."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from shaketable.analysis.summary import OperationSummary, ScenarioSummary
 from shaketable.analysis.timeline import Timeline
 from shaketable.reports.drawing import DOWN, FAULT, GOOD, INK, RULE, label, render_svg
-from shaketable.system.units import show_duration
+from shaketable.system.units import plural, show_duration
 
 _WIDTH, _LEFT, _RIGHT = 11.0, 1.0, 0.2
 _TITLE, _FAULT_ROW, _LATENCY, _FAILURES, _AXIS = 0.34, 0.26, 1.0, 0.3, 0.5
 _MOST_CYCLE_MARKS = 30
+_WIDEST_CROWD = 4  # In slots.
+_CROWDED = "pale where several are too close to tell apart"
 _Span = tuple[float, float]
+
+
+@dataclass
+class Band:
+    """Spans that are drawn as one."""
+
+    start: float
+    end: float
+    covered: float
+    spans: int = 1
+
+    @property
+    def strength(self) -> float:
+        """A crowd of short outages must not look like one long one."""
+        return 1.0 if self.spans == 1 else (2 + round(3 * self.covered / (self.end - self.start))) / 5
+
+
+def bands(spans: Iterable[_Span], slot_s: float) -> list[Band]:
+    """Each (start, end) lies in bands wide enough to see. Their number is bounded by that of the slots."""
+    found: list[Band] = []
+    reached = float("-inf")
+    for start, end in sorted(spans):
+        if end <= reached:
+            continue
+        start, reached = max(start, reached), end
+        drawn_end = max(end, start + slot_s / 2)
+        if not found or start - found[-1].end >= slot_s / 4:
+            found.append(Band(start, drawn_end, end - start))
+        elif drawn_end - (last := found[-1]).start <= _WIDEST_CROWD * slot_s:
+            last.end, last.covered, last.spans = drawn_end, last.covered + end - start, last.spans + 1
+        else:
+            last.end = start
+            found.append(Band(start, drawn_end, end - start))
+    return found
 
 
 def render_chart(scenario: ScenarioSummary, timeline: Timeline) -> str:
@@ -43,7 +80,7 @@ class _Chart:
         cycle_end = offsets.get(cycle + 1, self._timeline.length_s)
         start = offsets[cycle] + start_s
         end = cycle_end if end_s is None else min(offsets[cycle] + end_s, cycle_end)
-        return start, max(end - start, self._timeline.slot_s / 2)
+        return start, max(start, end)
 
     def _axes(self, above: float, height: float) -> Any:
         self._top -= above + height
@@ -56,22 +93,27 @@ class _Chart:
                 axes.axvline(offset_s, color=INK, linewidth=0.7, linestyle=":")
         return axes
 
-    def _shade(self, axes: Any, spans: Iterable[_Span], colour: str, alpha: float, height: _Span = (0, 1)) -> None:
-        merged: list[_Span] = []
-        for start, length in sorted(spans):  # Gaps too small to see would only make the file large.
-            if merged and start - sum(merged[-1]) < self._timeline.slot_s / 4:
-                merged[-1] = (merged[-1][0], max(merged[-1][1], start + length - merged[-1][0]))
-            else:
-                merged.append((start, length))
-        axes.broken_barh(
-            merged, height, transform=axes.get_xaxis_transform(), facecolor=colour, alpha=alpha, linewidth=0
-        )
+    def _shade(self, axes: Any, spans: Iterable[_Span], colour: str, alpha: float, height: _Span = (0, 1)) -> bool:
+        """True if any is pale."""
+        by_strength: dict[float, list[_Span]] = {}
+        for band in bands(spans, self._timeline.slot_s):
+            alike = by_strength.setdefault(band.strength, [])
+            start = alike.pop()[0] if alike and alike[-1][1] == band.start else band.start  # Or a seam would show.
+            alike.append((start, band.end))
+        for strength, alike in by_strength.items():
+            bars, place = [(start, end - start) for start, end in alike], axes.get_xaxis_transform()
+            axes.broken_barh(bars, height, transform=place, facecolor=colour, alpha=alpha * strength, linewidth=0)
+        return min(by_strength, default=1) < 1
+
+    def _note_crowd(self, axes: Any, count: int, noun: str) -> None:
+        axes.set_title(f"{plural(count, noun)}, {_CROWDED}", loc="right", pad=3, fontsize=8, fontweight="normal")
 
     def _fault_row(self, name: str, spans: list[_Span]) -> None:
         axes = self._axes(_TITLE - 0.04, _FAULT_ROW - 0.04)
         axes.set_title(label(name), pad=3, color="#8a5a00")
         axes.set_yticks([0.5], ["fault"])
-        self._shade(axes, spans, FAULT, 1)
+        if self._shade(axes, spans, FAULT, 1):
+            self._note_crowd(axes, len(spans), "injection")
 
     def _latency_row(self, name: str, found: OperationSummary) -> None:
         axes = self._axes(_TITLE, _LATENCY)
@@ -92,7 +134,8 @@ class _Chart:
         axes.set_ylim(low_s, high_s)
         axes.grid(axis="y", color=RULE, linewidth=0.5)
         self._shade(axes, (span for spans in self._faults.values() for span in spans), FAULT, 0.16)
-        self._shade(axes, (self._span(o.cycle, o.start_s, o.end_s) for o in found.outages), DOWN, 1, (0.93, 0.07))
+        if self._shade(axes, (self._span(o.cycle, o.start_s, o.end_s) for o in found.outages), DOWN, 1, (0.93, 0.07)):
+            self._note_crowd(axes, len(found.outages), "outage")
 
     def _failure_row(self, name: str) -> Any:
         axes = self._axes(0.06, _FAILURES)
