@@ -74,7 +74,7 @@ SHAPES = {
         },
         'n = randint(1, 1000); self.client.post(f"/items/{n}", json={"n": n}, name="items")',
         "const n = 1 + Math.floor(Math.random() * 1000); http.post(`URL/items/${n}`, JSON.stringify({n}), json)",
-        15_000,
+        20_000,
     ),
 }
 

@@ -84,9 +84,9 @@ def measure(calls: int, folder: Path) -> float:
     starts_s = [HUNG / RATE, *(index * ROUND_S + 1.0 for index in range(rounds))]
     kept = [outage["start_s"] for outage in found["outages"]]
     against("outages in summary.json", f"{len(kept):,}", f"the {len(starts_s):,} that were made", kept == starts_s)
-    rows = set(re.findall(r"<td>([\d.]+) s</td>.*<code>", page))
-    shown = sum(f"{start_s:.3f}" in rows for start_s in starts_s)
-    against("outages with a row in the report", f"{shown:,}", "all", shown == len(starts_s))
+    listed = set(re.findall(r"([\d.]+) s\b", page.partition("outages of home")[2].partition("</details>")[0]))
+    shown = sum(f"{start_s:.3f}" in listed for start_s in starts_s)
+    against("outages that the report lists", f"{shown:,}", "all", shown == len(starts_s))
     return cpu_s
 
 
