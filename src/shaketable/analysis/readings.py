@@ -8,7 +8,7 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from shaketable.history.events import Event
+from shaketable.history.events import CycleStarted, Event
 from shaketable.history.stress import Broke, LoadTried, Reading, Shocked, SteeringEnded, StressEnded, StressStarted
 
 Vector = NDArray[np.float64]
@@ -21,9 +21,12 @@ class Readings:
         self.others: list[Broke | LoadTried | Shocked | SteeringEnded | StressEnded] = []
         self._columns: defaultdict[tuple[str, str | int], array[float]] = defaultdict(lambda: array("d"))
         self.count = 0
+        self.cycle_starts: dict[tuple[str, int], float] = {}
         for event in history:
             if isinstance(event, Reading):
                 self._add(event)
+            elif isinstance(event, CycleStarted):
+                self.cycle_starts[event.scenario, event.cycle] = event.t
             elif isinstance(event, StressStarted):
                 self.started = event
             elif isinstance(event, Broke | LoadTried | Shocked | SteeringEnded | StressEnded):

@@ -155,6 +155,10 @@ class Summary(msgspec.Struct):
     doubts: list[Statement]
     notes: list[Statement]
 
+    def doubt(self, kind: str, message: str) -> None:
+        self.doubts.append(Statement(kind, message))
+        self.verdict = "fail" if self.findings else "inconclusive"
+
     def plain(self) -> dict[str, Any]:
         return dict(json.loads(json.dumps(msgspec.to_builtins(self))))
 
@@ -185,7 +189,22 @@ class HoldSummary(msgspec.Struct):
     nearest: Point | None
 
 
+class RecoveryAtLevel(msgspec.Struct):
+    """One fault at one level. The lists have an item an injection: what the meter read before it, and its recovery."""
+
+    scenario: str
+    fault: str
+    level: str
+    meter: str
+    unit: Unit
+    setpoint: float
+    readings: list[float | None]
+    recoveries_s: list[float | None]
+    recovery_s: float | None  # The longest, if all were seen.
+
+
 class CampaignSummary(Summary):
     scenarios: list[ScenarioSummary]
     holds: list[HoldSummary] = []
+    recovery_by_level: list[RecoveryAtLevel] = []
     forecast: Forecast | None = None

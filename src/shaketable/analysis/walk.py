@@ -56,6 +56,14 @@ class NeverRan(msgspec.Struct):
     reason: str
 
 
+class FaultCounts(msgspec.Struct):
+    """`unclear` calls failed or had no answer under a fault. `undecided` sessions were given up because of them."""
+
+    injected: int = 0
+    unclear: int = 0
+    undecided: int = 0
+
+
 class WalkSummary(Summary):
     strategy: str
     offline: bool
@@ -69,6 +77,7 @@ class WalkSummary(Summary):
     # Offline, the steps of each session.
     walks: list[list[dict[str, Any]]] | None
     replays: list[Repeated]
+    faults: FaultCounts
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,7 @@ class _Pass:
         self.only_refused: dict[str, str] = {}
         self.walks: list[list[dict[str, Any]]] = []
         self.replays: list[Repeated] = []
+        self.faults = FaultCounts()
 
     def take(self, event: events.Event) -> None:
         self.elapsed_s = event.t
@@ -108,6 +118,10 @@ class _Pass:
                 self.sessions += self.counting
                 if self.started.offline and self.steps < _LONGEST_LISTED_WALK:
                     self.walks.append([])
+            case events.FaultHeld():
+                self.faults.injected += self.counting
+            case events.Undecided():
+                self.faults.undecided += self.counting
             case Found(same_as=None):
                 self.found[event.id] = event
             case Found():
@@ -129,7 +143,10 @@ class _Pass:
             (self.refusals if step.refusal else self.transitions).add(step.transition)
         if step.state is not None:
             self.states.add(step.state)
-        if step.refusal:
+        if step.under_fault:
+            self.faults.unclear += step.outcome != "refused"
+            self.excused.setdefault(step.operation, f"it was tried only under a fault: {step.detail}")
+        elif step.refusal:
             self.refused[step.operation] += 1
         elif step.excuse in ("skipped", "unresolved"):
             self.excused[step.operation] = f"it reported {step.detail}"
@@ -192,6 +209,7 @@ def analyse_walk(history: History) -> WalkAnalysis:
         requirements_missed=missed,
         walks=seen.walks if started.offline else None,
         replays=seen.replays,
+        faults=seen.faults,
     )
     return WalkAnalysis(summary, started, found, seen.transitions)
 
@@ -203,6 +221,8 @@ def _doubts(seen: _Pass) -> None:
     for name, why in seen.only_refused.items():
         if name not in seen.calls:
             said.add("doubt", "never-succeeded", f"No call of '{name}' succeeded: {why}")
+    if seen.started.faults and not (seen.faults.injected or seen.started.offline):
+        said.add("doubt", "no-fault", "The walk came to none of its faults. Take more steps, or raise their weights.")
     if not seen.calls and not said.by_level["doubt"]:
         said.add("doubt", "no-data", f"No operation ran to a result, so nothing is known: {seen.reason}.")
 

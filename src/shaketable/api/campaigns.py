@@ -14,14 +14,12 @@ from shaketable.api.options import PathLike, count
 from shaketable.api.series import cycles_left
 from shaketable.history.folder import History, run_folder, run_folders
 from shaketable.history.forecasts import Sample
-from shaketable.load.steered import with_steered_loads
+from shaketable.load.steered import at_each_level
 from shaketable.methods.campaign.cycle import run_campaign
 from shaketable.methods.campaign.plan import plan
 from shaketable.readers.campaign import read_campaign
 from shaketable.readers.ready import fitted
-from shaketable.system.campaign import Campaign
 from shaketable.system.errors import input_error
-from shaketable.system.stress import StressOptions
 
 
 def run(
@@ -53,7 +51,7 @@ def campaign_task(
     resume: Path | None = None,
     label: str | None = None,
 ) -> Task:
-    campaign = _with_holds(fitted(read_campaign(file, settings)))
+    campaign = at_each_level(fitted(read_campaign(file, settings)))
     if not campaign.scenarios:
         remedy = "Add `workload:`, as in `workload: {NAME: {rate: 10/s}}`."
         if file.suffix.lower() == ".py":
@@ -78,17 +76,3 @@ def baseline_of(runs: Sequence[Path]) -> list[Sample] | None:
     """Several runs are pooled, which shows the noise between runs too."""
     samples = [sample for folder in run_folders(runs) for sample in samples_of(campaign_summary(folder).scenarios)]
     return list(pooled(samples).values()) if runs else None
-
-
-def _with_holds(campaign: Campaign) -> Campaign:
-    """Faults come while each hold is at one level, under a workload."""
-    steered = with_steered_loads(replace(campaign, stress=replace(campaign.stress, highest_load=None)))
-    loaded = [{load.operation.name for load in scenario.loads} for scenario in steered.scenarios]
-    meters = {
-        name: each for name, each in campaign.system.meters.items() if not (each.of_a_case or each.kind == "output")
-    }
-    for hold in steered.stress.holds:
-        if len(hold.stages) > 1 or hold.meter not in meters or any(hold.input.operation not in each for each in loaded):
-            warning = f"`run` holds nothing, since the hold on '{hold.meter}' is not one level under the workload."
-            return replace(campaign, stress=StressOptions(), warnings=(*campaign.warnings, warning))
-    return replace(steered, system=replace(campaign.system, meters=meters))

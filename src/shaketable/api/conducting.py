@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shaketable.analysis.summary import Statement
 from shaketable.api.options import PathLike
 from shaketable.history.events import PlannedScenario
 from shaketable.reports.files import build_report, write_reports
@@ -74,8 +73,7 @@ def carry_out(
         write_reports(report, finished.folder)
         reported = True
     except OSError as error:
-        summary.doubts.append(Statement("report-lost", f"The reports could not be written: {error.strerror}."))
-        summary.verdict = "fail" if summary.findings else "inconclusive"
+        summary.doubt("report-lost", f"The reports could not be written: {error.strerror}.")
     except Exception as error:
         defect = defect or error
     return Result(report, finished.folder, reported, finished.stuck, defect)

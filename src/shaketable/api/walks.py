@@ -108,7 +108,7 @@ def steps_task(
     source: Source, system: System | None, repeats: Sequence[tuple[int, replaying.Steps, int, str | None]]
 ) -> Task:
     campaign = fitted(read_source(source, system))
-    prepared = map_model(campaign.system, WalkOptions(), 1000)
+    prepared = map_model(campaign.system, WalkOptions(faults=campaign.walk.faults), 1000)
     planned = [
         replaying.Repeat(number, replaying.fit(prepared.model, steps, mask_for(campaign)), times, kind)
         for number, steps, times, kind in repeats

@@ -60,6 +60,7 @@ class Conversation:
                     trial = yield from self._obey(trial, *(["try", *words] if words[0].isdecimal() else words))
             except (InputError, ValueError) as error:
                 say(f"error: {error}")
+        yield from walker.leave()
         if walker.triage.waiting:
             say("Shrinking what failed...")
         yield from walker.triage.work_off()
@@ -176,8 +177,12 @@ class Conversation:
         return (yield from self._step(trial, Choice(move, effect)))
 
     def _step(self, trial: Trial, choice: Choice) -> Script[bool]:
+        if not trial.allows(choice.move):
+            raise input_error("After the unclear calls, the model cannot follow that step.", "Use undo or reset.")
         failure = yield from self._walker.take(trial, choice)
-        outcome = "refused, as it must be" if choice.move.refusal and not failure else trial.outcomes[-1]
+        outcome = (
+            "refused, as it must be" if choice.move.refusal and not (failure or trial.strayed) else trial.outcomes[-1]
+        )
         reply = (
             f", returned {self._text(show(trial.reply))}" if outcome == "ok" and trial.reply not in (None, "") else ""
         )

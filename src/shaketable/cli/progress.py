@@ -135,6 +135,8 @@ class Progress:
                 self._lines.append(f"Service {event.service} is up")
             case events.StepTaken():
                 self._lines.append(f"Done: {event.name}")
+            case _ if self._walk or self._cases:
+                pass  # Their faults are too many to tell of.
             case events.FaultStarted():
                 self._faults[event.id] = event.name + (f" ({', '.join(event.hosts)})" if event.hosts else "")
             case events.FaultHeld():

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from shaketable.system.campaign import Requirement
+from shaketable.system.campaign import AtLevel, Requirement
 
 FORMAT = 1
 
@@ -29,6 +29,7 @@ class PlannedScenario(msgspec.Struct):
     duration_s: float
     operations: dict[str, PlannedLoad]
     faults: list[str]
+    level: AtLevel | None = None
 
 
 class Event(msgspec.Struct, tag_field="event", omit_defaults=True):
@@ -190,6 +191,8 @@ class WalkStarted(Event, tag="walk-started"):
     requirements: dict[str, list[int] | None] = {}
     # Why an operation cannot run, where that is known beforehand.
     barred: dict[str, str] = {}
+    # The faults that it may take as steps.
+    faults: list[str] = []
 
 
 class SessionStarted(Event, tag="session-started"):
@@ -207,6 +210,14 @@ class Step(Event, tag="step"):
     state: int | None = None
     detail: str | None = None
     excuse: str | None = None
+    # A fault excuses an answer that the model would not.
+    under_fault: bool = False
+
+
+class Undecided(Event, tag="undecided"):
+    """A session was given up, because the model could not follow it past its unclear calls."""
+
+    reason: str
 
 
 class RecordedStep(msgspec.Struct):
@@ -345,6 +356,7 @@ AnyEvent = (
     | WalkStarted
     | SessionStarted
     | Step
+    | Undecided
     | Found
     | WalkEnded
     | Replayed

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
-from shaketable.history.events import Call, Event
 from shaketable.history.stress import (
     Ending,
     Phase,
@@ -15,6 +14,7 @@ from shaketable.history.stress import (
     StressStarted,
 )
 from shaketable.load.dials import Dials, NoInput
+from shaketable.load.disturbance import Disturbance
 from shaketable.planning.setpoints import Setpoint
 from shaketable.planning.steering import Steering
 from shaketable.runner.metering import Metering
@@ -26,6 +26,8 @@ from shaketable.system.templates import as_text
 _GLANCES = 3
 _LONGEST_BLIND_S = 0.2
 _MOST_GAPS = 20
+_SETTLING_LIMIT_S = 120.0
+_READ_EVERY_S = 0.5
 
 
 class Feedback:
@@ -37,7 +39,9 @@ class Feedback:
         self.started = StressStarted(0, by_case, {}, {}, [])
         self.gave_up = asyncio.Event()
         self._pool: SessionPool | None = None
-        self._is_disturbed = self._saw_bad_call = False
+        self.every_s = runner.campaign.stress.every_s or _READ_EVERY_S
+        self._disturbance = Disturbance(each.operation for each in self.dials.inputs.values())
+        self._read_at = 0.0
         self._gaps = 0
 
     @property
@@ -66,9 +70,21 @@ class Feedback:
         self.steering = Steering(points, options.inputs, by_case=self._by_case) if points else None
         self.started = self._header(points)
         runner.recorder.record(self.started)
-        runner.recorder.listeners.append(self._notice)
+        runner.recorder.listeners.append(self._disturbance)
         await self.turn()
         return None
+
+    async def settle(self, level: int) -> bool:
+        """Bring the holds to that one of their levels. The load must be under way, and the meters ticking."""
+        assert self.steering
+        now = self._runner.recorder.now
+        self.steering.aim(level)
+        self.gave_up.clear()
+        self._disturbance.forget()
+        ends = now() + (self._runner.campaign.stress.duration_s or _SETTLING_LIMIT_S)
+        while not (self.is_settled or self.gave_up.is_set()) and now() < ends:
+            await asyncio.sleep(self.every_s / 4)
+        return self.is_settled
 
     async def close(self) -> None:
         if self._pool:
@@ -91,12 +107,11 @@ class Feedback:
 
     async def step(self, values: dict[str, float | None]) -> None:
         """Record a reading, and steer by it unless a fault, or the outage that it caused, distorts it."""
-        self._is_disturbed = bool(self._runner.faults.in_place) or (self._is_disturbed and self._saw_bad_call)
-        self._saw_bad_call = self._is_disturbed and bool(self._runner.faults.in_place)
-        now = self.record("paused" if self._is_disturbed else "hold", values)
+        is_disturbed = bool(self._runner.faults.in_place) or self._disturbance.touched(since=self._read_at)
+        now = self._read_at = self.record("paused" if is_disturbed else "hold", values)
         if self.steering is None or self.gave_up.is_set():
             return
-        if self._is_disturbed:
+        if is_disturbed:
             self.steering.pause()
             return
         blind = next((point.hold.meter for point in self.steering.setpoints if values[point.hold.meter] is None), None)
@@ -143,9 +158,6 @@ class Feedback:
         if not self._runner.stop.requested:
             self._runner.stop.request()
             self._runner.recorder.remark("doubt", kind, message)
-
-    def _notice(self, event: Event) -> None:
-        self._saw_bad_call |= isinstance(event, Call) and event.outcome != "ok"
 
     def _header(self, points: list[Setpoint]) -> StressStarted:
         recorder, metering = self._runner.recorder, self.metering

@@ -16,6 +16,7 @@ from shaketable.system.campaign import Load
 from shaketable.system.operations import Operation
 from shaketable.system.stress import Input
 
+ENDLESS_S = 366 * 86_400.0
 _DEFAULT_SESSIONS = 8
 _THREADS_WITHOUT_SESSIONS = 64
 

@@ -11,6 +11,7 @@ import msgspec
 
 from shaketable.planning.errors import ModelError
 from shaketable.planning.states import SHARED, clone, in_order, is_record, show
+from shaketable.system.fault_steps import AFTER_NEXT, AT_ONCE, HEALED
 from shaketable.system.model import DoNotTry, MustRefuse, Ref
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import ParameterType, is_small, samples
@@ -26,6 +27,14 @@ class Move(NamedTuple):
     arguments: Arguments
     # The model says that the system must refuse it.
     refusal: bool = False
+
+    @property
+    def lingers(self) -> bool:
+        """It is a fault that stays in place for the next step."""
+        return self.operation.fault is not None and self.arguments[HEALED] == AFTER_NEXT
+
+    def healed_at_once(self) -> "Move":
+        return self._replace(arguments={HEALED: AT_ONCE})
 
     def __str__(self) -> str:
         arguments = ", ".join(f"{name}={show(value)}" for name, value in self.arguments.items())

@@ -19,7 +19,13 @@ class Setpoint:
         self.tolerance = hold.tolerance or usual
         self.stage, self.is_over = 0, False
         self._began: float | None = None
+        self._is_pinned = False
         self._errors: deque[float] = deque(maxlen=10)
+
+    def pin(self, stage: int) -> None:
+        """Stay at this stage, or at the last, and settle there anew."""
+        self.stage, self._is_pinned = min(stage, len(self.levels) - 1), True
+        self._errors.clear()
 
     def at(self, moment: float) -> float:
         stage, level = self.hold.stages[self.stage], self.levels[self.stage]
@@ -39,7 +45,7 @@ class Setpoint:
             self._errors.append(error)
         lasts_s = self.hold.stages[self.stage].lasts_s
         ends = self.is_settled if lasts_s is None else moment >= self._began + lasts_s
-        if self.stage == len(self.levels) - 1:
+        if self._is_pinned or self.stage == len(self.levels) - 1:
             self.is_over = ends
         elif ends:
             self.stage, self._began = self.stage + 1, moment

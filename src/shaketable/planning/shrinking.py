@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from shaketable.planning.errors import ModelError
 from shaketable.planning.model import Arguments, Model, Move
+from shaketable.planning.possible import Trail
 from shaketable.planning.states import freeze, key_of, refs_in, show, swap_refs
 from shaketable.system.model import Ref
 from shaketable.system.parameters import ParameterType, is_valid, simpler
@@ -54,6 +55,7 @@ class Shrinker:
             yield from self._windows()
             length = len(self.best)
             yield from self._until_stuck(self._detours)
+            yield from self._heal_at_once()
             if len(self.best) == length:
                 yield from self._simplify()
             if len(self.best) == length:
@@ -76,7 +78,10 @@ class Shrinker:
         about = _mentions(moves[-1])
         names = {name for name, _ in about}
         yield [n for n, move in enumerate(moves) if all(each in about for each in _mentions(move) if each[0] in names)]
-        yield [n for n in range(last + 1) if n == last or self._states[n] != self._states[n + 1]]
+        changing = [n for n in range(last + 1) if n == last or self._states[n] != self._states[n + 1]]
+        yield changing
+        if faults := [n for n in range(last) if moves[n].operation.fault]:
+            yield sorted({*changing, faults[-1]})
         if last > 12:
             yield from self._loops(longer_than=last // 3)
 
@@ -110,6 +115,14 @@ class Shrinker:
                 legal = self._screen(kept)
                 if legal and len(legal.moves) == len(kept) and legal.states[-1] == self._states[-1]:
                     yield kept
+
+    def _heal_at_once(self) -> Shrinking:
+        """Without the call under a fault. Merely leaving that out would put the next one under the fault."""
+        for at in range(len(self.best) - 3, -1, -1):
+            if at < len(before := self.best) - 2 and before[at].lingers:
+                self.best = [*before[:at], before[at].healed_at_once(), *before[at + 1 :]]
+                if not (yield from self._try(n for n in range(len(before)) if n != at + 1)):
+                    self.best = before
 
     def _simplify(self) -> Shrinking:
         """Each value in turn, wherever it is used, by the simplest that still fails."""
@@ -164,16 +177,14 @@ class Shrinker:
         refs: dict[Ref, Ref] = {}
         legal = _Legal([], [])
         try:
-            state = self._model.initial()
+            trail = Trail(self._model)
             for n in kept:
                 result = Ref(len(legal.moves) + 1)
-                for move in self._forms(self.best[n], state, refs, renamed, repair):
-                    effect = self._model.is_offered(move, state) and self._model.effect(*move[:2], state, result)
-                    if effect and effect.refusal == move.refusal:
+                for move in self._forms(self.best[n], trail.states[0], refs, renamed, repair):
+                    if before := trail.follow(move, result):
                         refs[Ref(n + 1)] = result
                         legal.moves.append(move)
-                        legal.states.append(key_of(state))
-                        state = effect.after
+                        legal.states.append(key_of(before.state))
                         break
         except ModelError:
             return None

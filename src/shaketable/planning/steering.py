@@ -74,6 +74,11 @@ class Steering:
         self._regulator.interrupt()
         self._progress.restart()
 
+    def aim(self, level: int) -> None:
+        for point in self.setpoints:
+            point.pin(level)
+        self.pause()
+
     def _steer(self, used: list[float], readings: list[float], moment: float) -> None:
         aims = [point.at(moment) * (1 - point.hold.is_ceiling * point.tolerance / 2) for point in self.setpoints]
         if not self._pids:

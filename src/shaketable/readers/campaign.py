@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shaketable.readers import schema
+from shaketable.readers.chosen_faults import FaultChooser
 from shaketable.readers.cleaning import read_cleaning
 from shaketable.readers.durability import read_durability, with_unique_parameter
 from shaketable.readers.faults import FaultReader
@@ -29,8 +30,9 @@ from shaketable.readers.xml_campaign import read_xml_campaign
 from shaketable.readers.yaml_document import Document, read_yaml, scalar
 from shaketable.system.actions import Wait
 from shaketable.system.availability import Model
-from shaketable.system.campaign import Abort, Campaign, Scenario
+from shaketable.system.campaign import Abort, Campaign, FaultPlan, Scenario
 from shaketable.system.errors import InputError, input_error, nearest
+from shaketable.system.fault_steps import with_fault_steps
 from shaketable.system.operations import CHECK_TIMEOUT_S, Check
 from shaketable.system.system import Description
 from shaketable.system.templates import variable_name
@@ -63,6 +65,13 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
     stress = StressReader(reader, system, services, faults).options(top.stress)
     scenario_reader = ScenarioReader(reader, top, system, services, faults)
     scenarios = scenario_reader.scenarios()
+    chooser = FaultChooser(document, scenario_reader.faults, has_workload=bool(scenarios))
+    walk = _walk(reader, top.walk, system, chooser.for_walks(top.walk.faults, system))
+    robustness = replace(
+        read_robustness(document, top.robustness, system, base.robustness),
+        faults=chooser.for_robustness(top.robustness.faults, system),
+    )
+    chooser.refuse_idle([*walk.faults, *(robustness.faults or ())])
     loaded = {load.operation.name for scenario in scenarios for load in scenario.loads}
     aborts = tuple(_abort(reader, index, section, loaded) for index, section in enumerate(top.abort))
     warnings = [*base.warnings, *scenario_reader.warnings]
@@ -83,8 +92,8 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         ports=tuple({*reader.names.ports, *base.ports}),
         secrets=tuple(reader.names.secrets),
         warnings=tuple(warnings),
-        walk=_walk(reader, top.walk, system).over(base.walk),
-        robustness=read_robustness(document, top.robustness, system, base.robustness),
+        walk=walk.over(base.walk),
+        robustness=robustness,
         stress=replace(stress, duration_s=stress.duration_s or (None if scenarios else top.duration)),
         hosts=hosts,
         cleaning=read_cleaning(reader, top.clean, faults, services, hosts),
@@ -100,7 +109,7 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
 
 
 def read_practice(defects: Any) -> Campaign:
-    word = "on" if switch("defects", defects) else "off"
+    word = "combined" if str(defects).lower() == "combined" else "on" if switch("defects", defects) else "off"
     return read_campaign(practice.CLOUD, {"python": sys.executable, "defects": word})
 
 
@@ -179,10 +188,12 @@ def _model(reader: ProbeReader, file: str, scenarios: tuple[Scenario, ...]) -> M
     return model
 
 
-def _walk(reader: ProbeReader, section: schema.WalkSection, system: Description) -> WalkOptions:
+def _walk(
+    reader: ProbeReader, section: schema.WalkSection, system: Description, faults: tuple[FaultPlan, ...]
+) -> WalkOptions:
     for pattern in section.weights:
         try:
-            system.matching(pattern)
+            with_fault_steps(system, faults).matching(pattern)
         except InputError as error:
             raise reader.document.error(("walk", "weights", pattern), str(error)) from None
     for key in ("setup", "teardown"):
@@ -198,6 +209,7 @@ def _walk(reader: ProbeReader, section: schema.WalkSection, system: Description)
         refusals=section.refusals,
         max_findings=section.max_findings,
         weights=section.weights,
+        faults=faults,
     )
 
 

@@ -81,7 +81,9 @@ class FaultReader:
             cause = f"The undo needs '{program}', which is not here or cannot be run."
             raise self._error((*where, "undo"), cause, "Install it, or mend its path or its mode.")
         apart_from = other_side(self._reader, section, where, victims, service, is_partition=family == "partition")
-        schedule = Timeline(tuple(sorted(section.at))) if section.at else Count(section.count or 1, section.arrivals)
+        schedule = (
+            Count(section.count, section.arrivals) if section.count else Timeline(tuple(sorted(section.at or ())))
+        )
         name = _name(family, section, kind, taken)
         victim = _victim(name, section, kind, undo)
         return FaultPlan(name, kind, schedule, section.lasts, section.service, victim, *victims, apart_from)

@@ -210,3 +210,6 @@ Offsets = Annotated[list[Offset], BeforeValidator(listed, json_schema_input_type
 Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=Text | list[Text])]
 _Port = Annotated[int, _parsed(_whole(1, 65535))]
 Ports = Annotated[list[_Port], BeforeValidator(listed, json_schema_input_type=_Port | list[_Port])]
+FlagOrNames = Annotated[
+    bool | list[Text], BeforeValidator(lambda value: value if isinstance(value, bool) else listed(value))
+]

@@ -42,6 +42,10 @@ class ScenarioReader:
         self._error = reader.document.error
         self._faults = faults
         self._common_faults = self._faults.plans(top.faults, ("faults",))
+        # Every fault of the campaign, and where it is written.
+        self.faults: list[tuple[FaultPlan, Where]] = [
+            (plan, ("faults", at)) for at, plan in enumerate(self._common_faults)
+        ]
         self._logs: dict[Where, RequestLog] = {}
         self.warnings: dict[str, None] = {}
 
@@ -72,7 +76,10 @@ class ScenarioReader:
         for load in loads:
             self._fit_load(load, duration_s, (*where("workload"), load.operation.name))
         for index, fault in enumerate(faults):
-            self._fit_fault(fault, duration_s, (*where("faults"), index))
+            self.faults.append((fault, (*where("faults"), index)))
+            if fault.is_scheduled:
+                self._fit_fault(fault, duration_s, (*where("faults"), index))
+        faults = [fault for fault in faults if fault.is_scheduled]
         return Scenario(
             name, tuple(loads), tuple(faults), duration_s, source("cycles").cycles, bool(source("duration").duration)
         )

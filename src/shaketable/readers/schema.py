@@ -10,6 +10,7 @@ from shaketable.readers.fields import (
     Count,
     Duration,
     Flag,
+    FlagOrNames,
     Name,
     Offset,
     Offsets,
@@ -138,6 +139,8 @@ class WalkSection(Section):
     max_findings: SmallCount | None = None
     weights: dict[str, Weight] = {}
     """How often each operation is chosen. 0 avoids it."""
+    faults: FlagOrNames | None = None
+    """The faults that are steps too: names, or true for all. By default all, if there is no workload."""
     setup: ProbeSection | None = None
     """Runs at the start of each session."""
     teardown: ProbeSection | None = None

@@ -186,6 +186,7 @@ class FaultSection(DenialKeys):
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:
-        self.one_of("at", "count")
+        if self.at is not None:  # One that only walks and robustness tests use needs neither.
+            self.one_of("at", "count")
         self.only_with(self.count is not None, "'count'", "arrivals")
         return self

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from shaketable.readers.fields import Count, Flag, Offset, Section, SmallCount, Strength, Text, Texts, word
+from shaketable.readers.fields import Count, Flag, FlagOrNames, Offset, Section, SmallCount, Strength, Text, Texts, word
 from shaketable.system.robustness import MODES, Mode
 
 _Bounds = Annotated[list[Any], Field(min_length=2, max_length=2)]
@@ -60,10 +60,6 @@ class ParameterSection(Section):
         return self
 
 
-def _flag_or_names(value: Any) -> Any:
-    return value if isinstance(value, bool | list) else [value]
-
-
 class ConstraintsSection(Section):
     valid_only: Texts | None = None
     """Parameters that get valid values only."""
@@ -79,7 +75,7 @@ class ConstraintsSection(Section):
     """Phases or levels that are not worth trying."""
     stress_phase: Flag | None = Field(default=None, alias="Str-Ph")
     """Only after an abnormal sequence."""
-    single: Annotated[bool | list[Text], BeforeValidator(_flag_or_names)] | None = Field(default=None, alias="Sng-Ph")
+    single: FlagOrNames | None = Field(default=None, alias="Sng-Ph")
     """Phases or levels to try once, or true for all but the operation's own."""
     complete: Flag | None = Field(default=None, alias="Cpt-Ph")
     """Choose each frame's phase by chance."""
@@ -98,5 +94,9 @@ class RobustnessSection(ConstraintsSection):
     """The sessions at the high level."""
     settle: Offset | None = None
     """How long to wait for late effects before the checks."""
+    faults: FlagOrNames | None = None
+    """The faults that serve to make a phase fail: names, or true for all. By default all, if there is no workload."""
+    hold: Flag = False
+    """Whether the levels of `stress.hold` are a factor."""
     operations: dict[str, ConstraintsSection] = {}
     """Constraints for one operation, over those above."""

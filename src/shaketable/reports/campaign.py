@@ -8,7 +8,7 @@ from shaketable.analysis import requirements
 from shaketable.analysis.campaign import Analysis, analyse
 from shaketable.analysis.summary import CampaignSummary, OperationSummary, ScenarioSummary
 from shaketable.history.folder import History
-from shaketable.reports import forecast, words
+from shaketable.reports import forecast, levels, words
 from shaketable.reports.chart import render_chart
 from shaketable.reports.comparison import render_comparisons
 from shaketable.reports.html import render_page
@@ -37,11 +37,13 @@ def _meters(history: History, summary: CampaignSummary) -> Callable[[], Markup |
     """Adds the holds to the summary, and returns the way to their chart."""
     # Late: they load NumPy, and few campaigns hold anything.
     from shaketable.analysis.holds import summarise_holds
+    from shaketable.analysis.levels import add_levels
     from shaketable.analysis.readings import Readings
     from shaketable.reports.stress_chart import render_meters
 
     readings = Readings(history)
     summary.holds = summarise_holds(readings)
+    add_levels(summary, history.header().scenarios, readings)
     return lambda: Markup(render_meters(readings)) if readings.count else None
 
 
@@ -56,6 +58,7 @@ def _text(summary: CampaignSummary) -> str:
             lines += ["", *([one_line(f"Scenario {scenario.name}")] if len(summary.scenarios) > 1 else [])]
             lines += table([_COLUMNS, *_rows(scenario)])
             lines += [f"  {one_line(sentence)}" for sentence in words.what_happened(scenario)]
+    lines += ["", *table(levels.rows(summary.recovery_by_level))] if summary.recovery_by_level else []
     lines += forecast.text_lines(summary.forecast) if summary.forecast else []
     return "\n".join(lines + verdict_lines(summary, _headline(summary)))
 
@@ -92,6 +95,13 @@ def _case(scenario: ScenarioSummary, name: str, found: OperationSummary) -> Case
     return case
 
 
+def _by_level(summary: CampaignSummary) -> Markup | None:
+    operations = [found for scenario in summary.scenarios for found in scenario.operations.values()]
+    limits_s = {each.limit for found in operations for each in found.requirements if each.name == "recovery"}
+    limit_s = limits_s.pop() if len(limits_s) == 1 else None
+    return Markup(levels.render_levels(summary.recovery_by_level, limit_s)) if summary.recovery_by_level else None
+
+
 def _html(analysis: Analysis, meters: Markup | None) -> str:
     summary = analysis.summary
     charts = {
@@ -108,6 +118,8 @@ def _html(analysis: Analysis, meters: Markup | None) -> str:
         charts=charts,
         comparisons={title: Markup(chart) for title, chart in render_comparisons(summary.scenarios).items()},
         meters=meters,
+        by_level=_by_level(summary),
+        level_rows=levels.rows(summary.recovery_by_level),
         operations=list(dict.fromkeys(name for scenario in summary.scenarios for name in scenario.operations)),
         requirements=requirements,
         **forecast.for_page(summary.forecast),

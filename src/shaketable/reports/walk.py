@@ -65,6 +65,10 @@ def _story(summary: WalkSummary) -> Iterator[str]:
         return
     ended = f"It ended because {summary.ended_because}." if summary.ended_because else "It was cut short."
     yield f"{plural(summary.steps, 'step')} in {plural(summary.sessions, 'session')}. {ended}"
+    if (faults := summary.faults).injected:
+        yield f"It injected {plural(faults.injected, 'fault')}. Calls with no clear answer: {faults.unclear:,}."
+    if faults.undecided:
+        yield f"It gave up {plural(faults.undecided, 'session')} that the model could not follow past those calls."
     counts = summary.coverage.counts
     parts = [f"{each.covered:,} of {each.known:,} {name}" for name, each in counts.items() if each.known]
     so_far = (

@@ -11,6 +11,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from functools import partial
+from random import Random
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,6 +23,7 @@ from shaketable.runner.runner import Runner
 from shaketable.runner.sessions import OPENING_LIMIT_S, Session
 from shaketable.runner.threads import Returned, Worker, on_user_loop
 from shaketable.system.actions import Function, Probe
+from shaketable.system.campaign import FaultPlan
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import Resource
 
@@ -29,6 +31,7 @@ _THINKING_LIMIT_S = 30.0
 _WATCH_EVERY_S = 0.02
 _PATIENCE_S = 1.0
 _QUICK_S = 0.02
+_LETTING_GO_S = 10.0
 _T = TypeVar("_T")
 _LATE = Returned(error=TimeoutError())
 _returned = tuple.__new__  # Several times quicker than a named tuple's own constructor.
@@ -62,6 +65,16 @@ class Hands:
         yield from ()
         return Answer("ok")
 
+    def inject(self, plan: FaultPlan) -> Script[str | None]:
+        """Returns once it is in place, or else why it is not."""
+        yield from ()
+        return None
+
+    def heal(self) -> Script[bool]:
+        """Wait until the faults are gone, and a call that overran has let go of the session. False if it has not."""
+        yield from ()
+        return True
+
     def wait_for(self, call: Callable[[], _T]) -> Script[_T]:
         """Call a function of our own that may block for good, such as reading from the user."""
         value, error = yield _Here(call, math.inf)
@@ -81,6 +94,7 @@ class Driver(Hands):
         # Holds the deadline of the call under way. Whoever takes it out first goes on with the script.
         self._baton: list[float] = []
         self._given_up = False
+        self._victims = Random(runner.seed)
 
     def open(self) -> Script[str | None]:
         began, session, system = time.monotonic(), self._session, self._runner.campaign.system
@@ -126,6 +140,24 @@ class Driver(Hands):
         if returned.error is None:
             return Answer("ok", None, None, reply)
         return no_answer(probe.timeout_s) if returned is _LATE else raised(returned.error)
+
+    def inject(self, plan: FaultPlan) -> Script[str | None]:
+        self._was_quick = False
+        problem: str | None = yield _OnLoop(partial(self._runner.inject, plan, self._victims))
+        return problem
+
+    def heal(self) -> Script[bool]:
+        is_free: bool = yield _OnLoop(self._heal)
+        return is_free
+
+    async def _heal(self) -> bool:
+        await self._runner.healed()
+        assert self._session
+        ends = time.monotonic() + _LETTING_GO_S
+        while self._session.worker.busy and time.monotonic() < ends:
+            await asyncio.sleep(0.005)
+        self._overran = self._session.worker.busy
+        return not self._overran
 
     async def run(self, script: Script[None]) -> None:
         """Until the script ends or the run is stopped. Its last session is closed either way."""
@@ -212,6 +244,7 @@ class Driver(Hands):
         runner, pool, session = self._runner, self._pool, self._session
         if pool is None:
             return
+        await runner.healed()  # Its clean-up needs a system that works.
         problem, teardown = None, runner.campaign.system.teardown
         if session and teardown:
             problem = await session.detach() or (await runner.caller.call(teardown, session=session)).detail

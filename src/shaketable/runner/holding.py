@@ -51,6 +51,7 @@ class _Injection:
     leases: list[Lease] = field(default_factory=list)
     can_end_itself: bool = False
     meanwhile: Meanwhile | None = None
+    on_held: Callable[[], object] | None = None
 
 
 class FaultHolder:
@@ -67,7 +68,14 @@ class FaultHolder:
         self.stuck: set[str] = set()
 
     async def hold(
-        self, plan: FaultPlan, *, due: float, latest: float, random: Random, meanwhile: Meanwhile | None
+        self,
+        plan: FaultPlan,
+        *,
+        due: float,
+        latest: float,
+        random: Random,
+        meanwhile: Meanwhile | None,
+        on_held: Callable[[], object] | None = None,
     ) -> bool:
         """Inject at `due` or when the victim is free, and undo by `latest`. False if its turn never came.
 
@@ -78,7 +86,7 @@ class FaultHolder:
                 await turns.enter_async_context(self._turns[plan.victim, host])
             if self._stop.requested or self._recorder.now() >= latest:
                 return False
-            fault = _Injection(plan, next(self._numbers), due, latest, meanwhile=meanwhile)
+            fault = _Injection(plan, next(self._numbers), due, latest, meanwhile=meanwhile, on_held=on_held)
             self.in_place += 1
             try:
                 await self._under_lease(fault, await self._write_leases(fault, random))
@@ -114,6 +122,8 @@ class FaultHolder:
         try:
             held = await self._inject(fault, problem)
             if held:
+                if fault.on_held:
+                    fault.on_held()
                 watching = asyncio.create_task(self._watch_failover(fault))
                 ended_itself = await self._last(fault)
         finally:

@@ -26,7 +26,8 @@ async def lacks(campaign: Campaign, fleet: Fleet) -> list[str]:
     found: dict[str, None] = {}
     for name in campaign.hosts:
         needs[name] |= dict.fromkeys((need,) for need in LEASE_NEEDS)
-    for plan in (*(each for scenario in campaign.scenarios for each in scenario.faults), *campaign.stress.denials):
+    scheduled = (each for scenario in campaign.scenarios for each in scenario.faults)
+    for plan in (*scheduled, *campaign.stress.denials, *campaign.walk.faults, *(campaign.robustness.faults or ())):
         for name in plan.hosts or (LOCAL,):
             needs[name][tuple(plan.kind.needs())] = None
             facts = fleet.facts(name)

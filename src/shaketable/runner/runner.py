@@ -1,11 +1,13 @@
 """The runner: what a method is given to work with, and the clearing up that follows it."""
 
 import asyncio
+import math
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from shaketable.faults.healing import Healed, end_processes, end_strays, leave_hosts, undo_all
 from shaketable.faults.ledger import Entry
@@ -115,10 +117,34 @@ class Runner:
         self, plan: FaultPlan, *, due: float, latest: float, random: Random, meanwhile: Meanwhile | None = None
     ) -> bool:
         """Hold a fault. Cancelling the caller does not cut off the undo."""
-        task = asyncio.create_task(self.faults.hold(plan, due=due, latest=latest, random=random, meanwhile=meanwhile))
+        holding = self.faults.hold(plan, due=due, latest=latest, random=random, meanwhile=meanwhile)
+        return await asyncio.shield(self._keep(holding))
+
+    async def inject(self, plan: FaultPlan, random: Random) -> str | None:
+        """Returns once it is in place, or else why it is not. It goes when its time is up: see `healed`."""
+        held, due = asyncio.Event(), self.recorder.now()
+        holding = self._keep(
+            self.faults.hold(plan, due=due, latest=math.inf, random=random, meanwhile=None, on_held=held.set)
+        )
+        waiting = asyncio.create_task(held.wait())
+        try:
+            await asyncio.wait([holding, waiting], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            waiting.cancel()
+        if held.is_set():
+            return None
+        holding.result()
+        return f"'{plan.name}' never took hold: {self.faults.last_miss}"
+
+    async def healed(self) -> None:
+        """Wait until every fault is undone, and its service is back."""
+        await asyncio.shield(asyncio.gather(*self._holding))
+
+    def _keep(self, holding: Coroutine[Any, Any, bool]) -> asyncio.Task[bool]:
+        task = asyncio.create_task(holding)
         self._holding.add(task)
         task.add_done_callback(self._holding.discard)
-        return await asyncio.shield(task)
+        return task
 
     async def clear_up(self) -> None:
         self.stop.request()

@@ -130,6 +130,10 @@ class FaultPlan:
     leader: Probe | None = None
     apart_from: tuple[str, ...] = ()  # Those of these that are not picked are the other side of a partition.
 
+    @property
+    def is_scheduled(self) -> bool:
+        return self.schedule != Timeline(())
+
 
 @dataclass(frozen=True)
 class Cleaning:
@@ -158,6 +162,14 @@ class Abort:
     every_s: float = 1.0
 
 
+class AtLevel(msgspec.Struct, frozen=True):
+    """One of the holds' levels, and the scenario that is run at it."""
+
+    index: int
+    name: str
+    scenario: str
+
+
 @dataclass(frozen=True)
 class Scenario:
     name: str
@@ -166,6 +178,7 @@ class Scenario:
     duration_s: float
     cycles: int
     is_timed: bool = True  # Its duration was given, and is not just the end of its timelines.
+    level: AtLevel | None = None
 
 
 @dataclass(frozen=True)

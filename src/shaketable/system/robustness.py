@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from shaketable.system.campaign import FaultPlan
 
 Mode = Literal["input", "concurrency", "state"]
 MODES: tuple[Mode, ...] = ("input", "concurrency", "state")
@@ -53,6 +56,7 @@ class RobustnessOptions:
     # For every operation, and then for each by name.
     common: Constraints | None = None
     operations: Mapping[str, Constraints] | None = None
+    faults: "tuple[FaultPlan, ...] | None" = None
 
 
 def parse_strength(value: object) -> int:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from shaketable.system.operations import Check
 from shaketable.system.options import overlaid
+
+if TYPE_CHECKING:
+    from shaketable.system.campaign import FaultPlan
 
 Strategy = Literal["coverage", "random", "given"]
 STRATEGIES: tuple[Strategy, ...] = ("coverage", "random", "given")
@@ -29,9 +32,10 @@ class WalkOptions:
     max_findings: int | None = None
     offline: bool | None = None
     weights: Mapping[str, float] = field(default_factory=dict)
+    faults: "tuple[FaultPlan, ...]" = ()  # Only a campaign gives them.
 
     def over(self, other: "WalkOptions") -> "WalkOptions":
-        return replace(overlaid(self, other), weights={**other.weights, **self.weights})
+        return replace(overlaid(self, other), weights={**other.weights, **self.weights}, faults=self.faults or other.faults)
 
 
 @dataclass(frozen=True)

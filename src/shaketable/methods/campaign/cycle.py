@@ -8,22 +8,21 @@ from shaketable.history.forecasts import BaselineNamed, ModelNamed, Sample
 from shaketable.load.aborts import AbortWatch
 from shaketable.load.durability import WriteLog, write_log
 from shaketable.load.lanes import Lane
-from shaketable.load.workload import Workload, send
+from shaketable.load.steered import steady_loads
+from shaketable.load.workload import ENDLESS_S, Workload, send
 from shaketable.methods.campaign.cleaner import clean
 from shaketable.methods.campaign.health import HealthGate
 from shaketable.methods.campaign.heartbeats import listen
 from shaketable.planning.arrivals import fault_times, lane_random
 from shaketable.runner.recorder import Listener
 from shaketable.runner.runner import Runner
-from shaketable.system.campaign import FaultPlan, Rate, Scenario
+from shaketable.system.campaign import FaultPlan, Scenario
 
 if TYPE_CHECKING:
     from shaketable.load.feedback import Feedback
 
 # Time to look at the system's health and arm the lease, so that the injection itself is punctual.
 _PREPARATION_S = 0.2
-_SETTLING_LIMIT_S = 120.0
-_READ_EVERY_S = 0.5
 _LAST_CALLS_S = 10.5
 
 
@@ -92,24 +91,17 @@ class _Cycle:
 
     async def _settle(self) -> str | None:
         """Bring the holds to their setpoints, before the cycle's clock starts."""
-        runner, feedback, options = self._runner, self._feedback, self._runner.campaign.stress
+        feedback, level, over = self._feedback, self._scenario.level, asyncio.Event()
         if feedback is None:
             return None
-        loads = [load for load in self._scenario.loads if load.steered or isinstance(load.schedule, Rate)]
-        lanes, limit_s = (
-            self._workload.lanes(loads, (self._scenario.name, 0), feedback.dials),
-            options.duration_s or _SETTLING_LIMIT_S,
-        )
-        every_s, over = options.every_s or _READ_EVERY_S, asyncio.Event()
+        lanes = self._workload.lanes(steady_loads(self._scenario), (self._scenario.name, 0), feedback.dials)
         async with asyncio.TaskGroup() as group:
-            ticking = group.create_task(feedback.tick(every_s))
-            sending = group.create_task(send(lanes, runner.recorder.now(), limit_s, over))
-            while not (sending.done() or over.is_set()):
-                await asyncio.sleep(every_s)
-                if feedback.is_settled or feedback.gave_up.is_set():
-                    over.set()
+            ticking = group.create_task(feedback.tick(feedback.every_s))
+            group.create_task(send(lanes, self._runner.recorder.now(), ENDLESS_S, over))
+            is_settled = await feedback.settle(level.index if level else 0)
+            over.set()
             ticking.cancel()
-        return None if feedback.is_settled else "It did not settle at its setpoints."
+        return None if is_settled else f"It did not settle {f'with {level.name}' if level else 'at its setpoints'}."
 
     async def _measure(self) -> None:
         runner, recorder = self._runner, self._runner.recorder
@@ -123,7 +115,7 @@ class _Cycle:
         async with asyncio.TaskGroup() as group:
             polls = [group.create_task(watch.poll()) for watch in watches]
             if self._feedback:
-                polls.append(group.create_task(self._feedback.tick(runner.campaign.stress.every_s or _READ_EVERY_S)))
+                polls.append(group.create_task(self._feedback.tick(self._feedback.every_s)))
             polls += [group.create_task(listen(runner, *each)) for each in runner.campaign.heartbeats.items()]
             polls += [group.create_task(self._cut_off_if_hung(lane)) for lane in self._lanes if self._scenario.is_timed]
             faults = [group.create_task(self._inject(plan, start, end)) for plan in self._scenario.faults]

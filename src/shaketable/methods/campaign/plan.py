@@ -15,6 +15,7 @@ def plan(campaign: Campaign) -> list[PlannedScenario]:
             duration_s=scenario.duration_s,
             operations={load.operation.name: _load(load) for load in scenario.loads},
             faults=[_fault(fault) for fault in scenario.faults],
+            level=scenario.level,
         )
         for scenario in campaign.scenarios
     ]

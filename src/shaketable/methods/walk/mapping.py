@@ -50,6 +50,7 @@ def started(walk: Walk, source: Source, now: float, mask: Callable[[str], str]) 
         offline=bool(walk.options.offline),
         requirements=dict(zip(requirements, transitions_for(requirements.values(), atlas), strict=True)),
         barred=walk.barred(),
+        faults=[each.name for each in walk.options.faults if walk.model.weights[each.name]],
     )
 
 

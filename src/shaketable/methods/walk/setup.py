@@ -15,6 +15,7 @@ from shaketable.planning.model import Model
 from shaketable.planning.states import label
 from shaketable.planning.traps import Trap, find_traps
 from shaketable.system.errors import input_error, nearest
+from shaketable.system.fault_steps import with_fault_steps
 from shaketable.system.system import Description
 from shaketable.system.units import plural, show_share
 from shaketable.system.walks import Strategy, WalkOptions
@@ -74,6 +75,7 @@ def map_model(system: Description, options: WalkOptions, budget: int) -> Walk:
     if system.phases and system.state is None:
         cause = "The system has phases and no state, so nothing says which order of operations is legal."
         raise input_error(cause, "Give it `state=`, and each operation a model.", file=system.file)
+    system = with_fault_steps(system, options.faults)
     model = Model(system, _weights(system, options.weights), refusals=options.refusals is not False)
     if not any(model.weights.values()):
         raise input_error("Every operation has the weight 0.", "Give one a weight above 0.")

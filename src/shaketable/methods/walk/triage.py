@@ -9,8 +9,10 @@ from typing import Any
 from shaketable.history.events import Found, RecordedStep
 from shaketable.maths.chance import tries_for
 from shaketable.methods.walk.setup import Walk
+from shaketable.methods.walk.shaken import new_trial
 from shaketable.methods.walk.trial import Failure, Trial, run_steps
 from shaketable.planning.model import Model, Move
+from shaketable.planning.possible import Trail
 from shaketable.planning.recording import encode_move
 from shaketable.planning.shrinking import Shrinker, Shrinking
 from shaketable.planning.states import label
@@ -51,12 +53,11 @@ class Finding:
 
 def _states(model: Model, moves: Sequence[Move]) -> Iterator[Any]:
     """Before each move, and after the last."""
-    state = model.initial()
+    trail = Trail(model)
     for number, move in enumerate(moves, start=1):
-        yield state
-        effect = model.effect(move.operation, move.arguments, state, Ref(number))
-        state = effect.after if effect else state
-    yield state
+        before = trail.follow(move, Ref(number))
+        yield before.state if before else trail.states[0]
+    yield trail.states[0]
 
 
 def recorded_steps(
@@ -146,6 +147,8 @@ class Triage:
         return None
 
     def _examine(self, finding: Finding) -> Script[None]:
+        if len(finding.moves) > 1 and finding.moves[-2].lingers:  # The fault may be enough without the last call.
+            yield from self._shows(finding, [*finding.moves[:-2], finding.moves[-2].healed_at_once()])
         shrinker = Shrinker(self._walk.model, finding.moves)
         if known := self._likely_twin(finding):
             yield from self._feed(finding, shrinker.only(_embed(known.names, finding.names)), 1)
@@ -193,7 +196,7 @@ class Triage:
     def _shows(self, finding: Finding, moves: Sequence[Move], *, keep: bool = True) -> Script[int | None]:
         """Try the steps in a new session. If they fail in the same way, they become the finding's."""
         finding.executions += 1
-        trial = Trial(self._walk.model, self._hands, self._recorder)
+        trial = new_trial(self._walk, self._hands, self._recorder)
         yield from trial.open("shrink")
         failure = yield from run_steps(trial, moves, finding.failure.signature)
         if failure is None or failure.excuse not in (None, "aborted"):

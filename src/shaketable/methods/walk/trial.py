@@ -41,7 +41,11 @@ class Trial:
         self.outcomes: list[str] = []
         self.reply: Any = None
         self.next_result = Ref(1)
+        self.calling: Move | None = None
         self.is_spoilt = self.has_failed = False
+        # Only faults bring these about. The last step did not go as planned; a fault excuses its answer;
+        # the model cannot follow the session any further.
+        self.strayed = self.is_excused = self.is_over = False
 
     @property
     def goes_on(self) -> bool:
@@ -65,31 +69,12 @@ class Trial:
         self, move: Move, effect: Effect, transition: int | None = None, place: int | None = None
     ) -> Script[Failure | None]:
         """The effect must have been worked out with `next_result`."""
-        operation, chart, recorder = move.operation, self._model.chart, self._recorder
+        operation, chart = move.operation, self._model.chart
         arguments = self._real(move.arguments)
         if chart:
             arguments = _with_data(operation.probe.action, chart.data(effect.after, on_edge=True))
-        answer = yield from self._hands.call(operation, arguments)
-        result, self.reply = self.next_result, answer.reply
-        result.value = answer.reply.strip() if answer.status is not None and answer.ok else answer.reply
-        self._refs[result] = result
-        self.next_result = Ref(result.step + 1)
-        self.moves.append(move)
-        self.outcomes.append(answer.outcome)
-        self.is_spoilt |= answer.spoils_session
-        recorder.record(
-            Step(
-                recorder.now(),
-                operation.name,
-                None if self._offline else answer.outcome,
-                {name: encode(value, recorder.clipped) for name, value in move.arguments.items()},
-                move.refusal,
-                None if answer.excuse else transition,
-                None if answer.excuse else place,
-                answer.detail and recorder.detail(answer.detail),
-                answer.excuse,
-            )
-        )
+        answer = yield from self._call(move, arguments)
+        self._record(move, answer, transition, place)
         self.state = effect.after
         if self._offline:
             return None
@@ -97,13 +82,56 @@ class Trial:
             wrong := self._judge(move, effect, answer)
         ):
             return wrong
-        if failed := (yield from self._failed_check()):
-            check, answer = failed
-            self.is_spoilt |= answer.spoils_session
-            did = f"the refused {operation.name}" if move.refusal else operation.name
-            message = f"The check '{check.name}' failed after {did}: {answer.detail}"
-            return _failure("check", message, move, answer, check.name)
+        failed = yield from self._failed_check()
+        return failed and self._blame(move, *failed)
+
+    def allows(self, move: Move) -> bool:
+        """Whether the model lets it be tried in every state that the system may be in."""
+        return True
+
+    def finish(self) -> Script[Failure | None]:
+        """After the last step."""
+        yield from ()
         return None
+
+    def _call(self, move: Move, arguments: dict[str, Any]) -> Script[Answer]:
+        self.calling = move
+        answer = yield from self._hands.call(move.operation, arguments)
+        self.calling = None
+        self._note(move, answer)
+        return answer
+
+    def _note(self, move: Move, answer: Answer) -> None:
+        result, self.reply = self.next_result, answer.reply
+        result.value = answer.reply.strip() if answer.status is not None and answer.ok else answer.reply
+        self._refs[result] = result
+        self.next_result = Ref(result.step + 1)
+        self.moves.append(move)
+        self.outcomes.append(answer.outcome)
+        self.is_spoilt |= answer.spoils_session
+
+    def _record(self, move: Move, answer: Answer, transition: int | None, place: int | None) -> None:
+        recorder = self._recorder
+        recorder.record(
+            Step(
+                recorder.now(),
+                move.operation.name,
+                None if self._offline else answer.outcome,
+                {name: encode(value, recorder.clipped) for name, value in move.arguments.items()},
+                move.refusal,
+                None if answer.excuse or self.strayed else transition,
+                None if answer.excuse or self.strayed else place,
+                answer.detail and recorder.detail(answer.detail),
+                answer.excuse,
+                self.is_excused,
+            )
+        )
+
+    def _blame(self, move: Move, check: Check, answer: Answer) -> Failure:
+        self.is_spoilt |= answer.spoils_session
+        did = f"the refused {move.operation.name}" if move.refusal else move.operation.name
+        message = f"The check '{check.name}' failed after {did}: {answer.detail}"
+        return _failure("check", message, move, answer, check.name)
 
     def _real(self, value: Any) -> Any:
         return swap_refs(value, lambda ref: getattr(self._refs.get(ref), "value", None))
@@ -150,12 +178,12 @@ def run_steps(trial: Trial, moves: Sequence[Move], signature: str) -> Script[Fai
     """Until one fails. In a suite, tests that fail in another way do not end the session."""
     for planned in moves:
         move, effect = trial.predict(planned)
-        if effect is None or move.refusal != planned.refusal:
+        if effect is None or move.refusal != planned.refusal or not trial.allows(move):
             return None
         failure = yield from trial.take(move, effect)
         if failure and (failure.signature == signature or not trial.goes_on):
             return failure
-    return None
+    return (yield from trial.finish())
 
 
 def _with_data(action: object, data: Any) -> dict[str, Any]:

@@ -7,10 +7,12 @@ from shaketable.history.events import Source, WalkEnded
 from shaketable.methods.walk import mapping
 from shaketable.methods.walk.route import Route
 from shaketable.methods.walk.setup import Leg, Walk
+from shaketable.methods.walk.shaken import new_trial
 from shaketable.methods.walk.triage import Triage
 from shaketable.methods.walk.trial import CannotOpen, Failure, Trial
 from shaketable.planning.choosing import Choice
 from shaketable.planning.errors import ModelError
+from shaketable.planning.model import Effect
 from shaketable.runner.driver import Driver, Hands, Script
 from shaketable.runner.recorder import Recorder
 from shaketable.runner.runner import Runner
@@ -47,6 +49,7 @@ class Walker:
                     "note" if excused else "doubt", "goal-missed", f"It did not reach {leg.text}: {reason}."
                 )
                 break
+        yield from self.leave()
         yield from self.triage.work_off()
         return reason
 
@@ -54,7 +57,7 @@ class Walker:
         self.trial = None
         if not by_hand:  # A user does not wait for shrinking until the end.
             yield from self.triage.work_off()
-        trial = Trial(self.walk.model, self.hands, self.recorder, offline=bool(self.walk.options.offline))
+        trial = new_trial(self.walk, self.hands, self.recorder)
         yield from trial.open("walk")
         self.trial, self._place = trial, 0
         self.route.begin([finding.names for finding in self.triage.findings])
@@ -70,12 +73,24 @@ class Walker:
         self._place = place
         self.steps += 1
         failure = yield from trial.take(move, effect, transition, place)
+        if trial.strayed:
+            self._place, transition = atlas.place_of(trial.state), None
+            choice = Choice(move, Effect(move.refusal, trial.state), atlas.key(trial.state, {}))
         self.route.note(choice, transition, failed=failure is not None)
-        if failure is None:
-            if len(trial.moves) <= 3 and not trial.has_failed:
-                self.triage.passed(trial.moves)
-            return None
-        trial.has_failed = True
+        if failure:
+            self._fail(trial, failure)
+        elif len(trial.moves) <= 3 and not (trial.has_failed or move.lingers):
+            self.triage.passed(trial.moves)
+        return failure
+
+    def leave(self) -> Script[None]:
+        """End the session. A fault that was its last step is healed first, and what it did is looked at."""
+        trial, self.trial = self.trial, None
+        if trial and (failure := (yield from trial.finish())):
+            self._fail(trial, failure)
+
+    def _fail(self, trial: Trial, failure: Failure) -> None:
+        trial.has_failed, move = True, trial.moves[-1]
         if failure.excuse in (None, "aborted"):
             self.triage.notice(trial, failure, self.steps)
         if failure.excuse == "unresolved" and move.operation.name not in self._doubted:
@@ -85,7 +100,6 @@ class Walker:
             self._ending = f"{move.operation.name} gave a result that aborts the run"
         if not trial.goes_on:
             self.trial = None
-        return failure
 
     def _step(self) -> Script[None]:
         trial = self.trial
@@ -93,14 +107,14 @@ class Walker:
             yield from self.triage.work_off()  # It may bring the last finding that is wanted.
             return
         trial = trial or (yield from self.reset())
-        if choice := self.route.choose(trial):
+        if (choice := self.route.choose(trial)) and trial.allows(choice.move):
             failure = yield from self.take(trial, choice)
             if failure and self.route.is_ordered and not self.walk.system.is_suite:
                 self._ending = "the given order cannot go on after a failure"
         elif self.route.order_is_done or self.route.is_blocked:
             return
         elif trial.moves:
-            self.trial = None
+            yield from self.leave()
         else:
             self._ending = "the model allows no operation at the start"
 

@@ -14,6 +14,8 @@ def work(store: Store, role: str) -> None:
     # Planted defect, lost-build: a restarted worker does not take back what it had claimed.
     if role == "worker" and not store.defects:
         store.query("UPDATE servers SET claimed = 0 WHERE status = 'BUILD'")
+    if role == "scheduler":  # A placement that a user asked for is not made late. They are to ask again.
+        store.query("UPDATE servers SET status = 'ABANDONED' WHERE status = 'PLACING' AND image IS NULL")
     beat = 0.0
     while True:
         if time.time() - beat > _HEARTBEAT_S:

@@ -5,13 +5,14 @@ import time
 import uuid
 from typing import Any
 
-from shaketable.targets.practice.store import HOST_RAM_MB, Store
+from shaketable.targets.practice.store import HOST_RAM_MB, RESERVABLE_MB, Store
 
 PASSWORD = "practice"
 QUOTA = 10
 LEAST_RAM_MB, MOST_RAM_MB = 64, 16_384
 _HEARTBEAT_LIMIT_S = 2.0
 _QUOTA_SERVICE_S = 0.02
+_BATCH_S, _MOST_BATCHES = 0.25, 40
 
 Reply = tuple[int, Any]
 
@@ -42,6 +43,28 @@ class Cloud:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._listings: list[bytes] = []
+
+    def recover(self) -> None:
+        """Before the API listens."""
+        if self._store.combined:
+            # Planted defect, restart-starts: it forgets that these were stopped on purpose.
+            self._store.query("UPDATE servers SET status = 'ACTIVE' WHERE status = 'STOPPED'")
+            # Planted defect, slow-restart: it copies the reservation, in batches that must fit in what is free.
+            reserved_mb = self._reserved_mb()
+            time.sleep(_BATCH_S * min(reserved_mb / max(1, RESERVABLE_MB - reserved_mb), _MOST_BATCHES))
+
+    def _reserved_mb(self) -> int:
+        return int(self._store.query("SELECT ram_mb FROM reservation")[0][0])
+
+    def reserve(self, body: dict[str, Any]) -> Reply:
+        """An administrator sets this much memory aside, in place of what was."""
+        ram_mb = body.get("ram_mb")
+        _need(type(ram_mb) is int and 0 <= ram_mb <= RESERVABLE_MB, 400, "bad ram_mb")
+        self._store.query("UPDATE reservation SET ram_mb = ?", ram_mb)
+        return 200, {}
+
+    def metrics(self) -> Reply:
+        return 200, f"reserved_share {self._reserved_mb() / RESERVABLE_MB}\n"
 
     def health(self, role: str | None) -> Reply:
         fresh = self._store.query(
@@ -106,16 +129,21 @@ class Cloud:
             "stop": (("ACTIVE",), "STOPPED"),
             "start": (("STOPPED",), "ACTIVE"),
             "resize": (("ACTIVE", "STOPPED"), None),
-            "delete": (("SUBMITTED", "NO_HOST", "PLACED", "ACTIVE", "STOPPED", "ERROR"), "DELETING"),
+            "delete": (("SUBMITTED", "NO_HOST", "ABANDONED", "PLACED", "ACTIVE", "STOPPED", "ERROR"), "DELETING"),
         }
         _need(action in moves, 404, "no such action")
         allowed, status = moves[action]
         ram_mb = self._ram_mb(body) if action == "resize" else 0
+        is_tight = self._store.combined and self._reserved_mb() > 0.8 * RESERVABLE_MB
         with self._store.transaction() as database:
             server = database.execute("SELECT * FROM servers WHERE id = ? AND user = ?", [server_id, user]).fetchone()
             _need(server, 404, "no such server")
             if self._store.defects and action == "provision" and server["status"] == "NO_HOST":
                 server["host"].upper()  # Planted defect, no-host: it takes for granted that placement worked.
+            if is_tight and action == "provision" and server["status"] == "ABANDONED":
+                server[
+                    "host"
+                ].upper()  # Planted defect, tight-reclaim: short of memory, it asks its host to give some back.
             _need(server["status"] in allowed, 409, f"cannot {action} a server that is {server['status']}")
             if action == "place":
                 zone = _choice(body, "zone", "main", "empty")

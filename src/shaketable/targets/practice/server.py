@@ -13,6 +13,7 @@ _LONGEST_BODY = 2**20
 
 def serve(store: Store, port: int) -> None:
     _Handler.cloud = Cloud(store)
+    _Handler.cloud.recover()
     _Server(("127.0.0.1", port), _Handler).serve_forever()
 
 
@@ -33,7 +34,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = no.status, {"error": no.reason}
         except Exception as error:
             status, reply = 500, {"error": f"{type(error).__name__}: {error}"}
-        data = json.dumps(reply).encode()
+        data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
@@ -56,6 +57,10 @@ class _Handler(BaseHTTPRequestHandler):
                 return cloud.health(role[0] if role else None)
             case ["GET", "inventory"]:
                 return cloud.inventory()
+            case ["POST", "reservation"]:
+                return cloud.reserve(body)
+            case ["GET", "metrics"]:
+                return cloud.metrics()
             case ["POST", "tokens"]:
                 return cloud.log_in(body)
         user = cloud.user_of(self.headers.get("X-Token", ""))

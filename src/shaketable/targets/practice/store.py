@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 HOST_RAM_MB = 262_144
+RESERVABLE_MB = 100_000
 _TABLES = """
 CREATE TABLE IF NOT EXISTS tokens (token TEXT PRIMARY KEY, user TEXT);
 CREATE TABLE IF NOT EXISTS hosts (name TEXT PRIMARY KEY, used_mb INTEGER);
@@ -14,14 +15,17 @@ CREATE TABLE IF NOT EXISTS heartbeats (role TEXT PRIMARY KEY, at REAL);
 CREATE TABLE IF NOT EXISTS servers (
     id TEXT PRIMARY KEY, user TEXT, name TEXT, ram_mb INTEGER, zone TEXT, image TEXT,
     status TEXT, host TEXT, claimed INTEGER DEFAULT 0);
+CREATE TABLE IF NOT EXISTS reservation (id INTEGER PRIMARY KEY, ram_mb INTEGER);
+INSERT OR IGNORE INTO reservation VALUES (1, 0);
 CREATE INDEX IF NOT EXISTS by_status ON servers (status);
 INSERT OR IGNORE INTO hosts VALUES ('host-1', 0), ('host-2', 0);
 """
 
 
 class Store:
-    def __init__(self, path: Path, *, defects: bool) -> None:
-        self.defects = defects
+    def __init__(self, path: Path, *, defects: bool, combined: bool) -> None:
+        # Those that one method finds, and those that take two together.
+        self.defects, self.combined = defects, combined
         self._lock = threading.Lock()
         self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._connection.row_factory = sqlite3.Row

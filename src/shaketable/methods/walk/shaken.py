@@ -1,0 +1,178 @@
+"""A session in which faults are steps too. The model keeps each state that the system may be in."""
+
+import time
+from collections.abc import Hashable
+from functools import partial
+
+from shaketable.history.events import Undecided
+from shaketable.methods.walk.setup import Walk
+from shaketable.methods.walk.trial import Failure, Trial
+from shaketable.planning import possible
+from shaketable.planning.model import Effect, Model, Move
+from shaketable.planning.possible import Possibility, distinct, exact_key, landings, with_landings
+from shaketable.planning.states import freeze
+from shaketable.runner.answers import Answer
+from shaketable.runner.driver import Hands, Script
+from shaketable.runner.recorder import Recorder
+from shaketable.system.actions import Function
+from shaketable.system.model import Ref
+from shaketable.system.operations import Check
+
+_PATIENCE_S = 5.0
+_AGAIN_S = 0.05
+_RECONNECT = "A session's client must connect again after a fault."
+_Failed = tuple[Check, Answer]
+
+
+def new_trial(walk: Walk, hands: Hands, recorder: Recorder) -> Trial:
+    if walk.options.faults and not walk.options.offline:
+        return ShakenTrial(walk.model, hands, recorder)
+    return Trial(walk.model, hands, recorder, offline=bool(walk.options.offline))
+
+
+class ShakenTrial(Trial):
+    def __init__(self, model: Model, hands: Hands, recorder: Recorder) -> None:
+        super().__init__(model, hands, recorder)
+        self._possible = [Possibility(self.state)]
+        self._in_place: Move | None = None
+        # Calls since a fault that had no answer. None once one has had any, which shows that the client is connected.
+        self._silences: int | None = None
+        self._healed_at = self._settles_at = 0.0
+
+    def allows(self, move: Move) -> bool:
+        effects = (self._model.effect(*move[:2], each.state, self.next_result) for each in self._possible)
+        return not self.is_over and all(effects)
+
+    def take(
+        self, move: Move, effect: Effect, transition: int | None = None, place: int | None = None
+    ) -> Script[Failure | None]:
+        self.strayed = self.is_excused = False
+        if move.operation.fault:
+            problem = yield from self._hands.inject(move.operation.fault)
+            answer = Answer("failed", problem, excuse="unresolved") if problem else Answer("ok")
+            self._note(move, answer)
+            self._record(move, answer, transition, place)
+            if problem:
+                return Failure("failed", problem, move.operation.name, "unresolved")
+            self._in_place, self._silences = move, 0
+            return None if move.lingers else (yield from self.finish())
+        result = self.next_result
+        answer = yield from self._call(move, self._real(move.arguments))
+        is_silent = answer.outcome == "unknown" and self._silences is not None
+        self.is_excused = self.strayed = not answer.ok and (self._in_place is not None or is_silent)
+        wrong = None
+        if not self.is_excused:
+            wrong = self._narrow(move, effect, answer)
+        elif answer.outcome != "refused" and move.operation.model:
+            self._possible = [each._replace(pending=(*each.pending, (move, result))) for each in self._possible]
+        self._record(move, answer, transition, place)
+        if wrong:
+            return wrong
+        if self._in_place is None and self._silences is not None:
+            self._silences = self._silences + 1 if is_silent else None
+            if (self._silences or 0) > 1:
+                message = f"Two calls in a row had no answer after a fault: {answer.detail}. {_RECONNECT}"
+                return Failure("no-answer", message, move.operation.name, "unresolved")
+        return (yield from self._heal_and_look(move))
+
+    def finish(self) -> Script[Failure | None]:
+        return (yield from self._heal_and_look(self._in_place)) if self._in_place else None
+
+    def _narrow(self, move: Move, effect: Effect, answer: Answer) -> Failure | None:
+        """Keep the states that explain the answer."""
+        result, kept = self._refs[Ref(len(self.moves))], []
+        for each in with_landings(self._model, self._possible):
+            own = self._model.effect(move.operation, move.arguments, each.state, result)
+            if own and self._fits(move._replace(refusal=own.refusal), own, answer):
+                kept.append(each._replace(state=own.after))
+        if not kept:
+            return self._judge(move, effect, answer)
+        self._keep(kept)
+        self.strayed = exact_key(self.state) != exact_key(effect.after) or not self._fits(move, effect, answer)
+        return None
+
+    def _fits(self, move: Move, effect: Effect, answer: Answer) -> bool:
+        return (answer.ok and effect.expected is None and not move.refusal) or not self._judge(move, effect, answer)
+
+    def _keep(self, possibilities: list[Possibility]) -> None:
+        """Without those that a pending call can still make of another."""
+        later = {new.key for each in possibilities for new in landings(self._model, each)}
+        self._possible = [each for each in distinct(possibilities) if each.key not in later]
+        self.state = self._possible[0].state
+
+    def _heal_and_look(self, move: Move) -> Script[Failure | None]:
+        fault, self._in_place = self._in_place, None
+        if fault or self.is_excused:
+            if not (yield from self._hands.heal()):
+                message = f"{move.operation.name} never returned, so its session could not go on. Give it a timeout."
+                return Failure("no-answer", message, move.operation.name, "unresolved")
+            self._healed_at, until = time.monotonic(), move.operation.until
+            if until and self.is_excused:  # It may still be on its way from one state to the next.
+                self._settles_at = self._healed_at + until.within_s
+        is_lost = self._lacks_an_id()
+        while (failed := (yield from self._look(with_state=not is_lost))) and self._may_pass(*failed):
+            if failed[1].outcome == "unknown" and not (yield from self._hands.heal()):
+                break
+            yield from self._hands.wait_for(partial(time.sleep, _AGAIN_S))
+        if failed:
+            return self._verdict(move, fault, *failed)
+        if is_lost:
+            self._give_up("an unclear call may have made something whose id is not known")
+        elif len(self._possible) > possible.MOST_STATES:
+            self._give_up(f"more than {possible.MOST_STATES} states were possible")
+        elif any(len(each.pending) >= possible.MOST_UNCLEAR for each in self._possible):
+            self._give_up(f"{possible.MOST_UNCLEAR} unclear calls could still take effect")
+        return None
+
+    def _lacks_an_id(self) -> bool:
+        pending = {result for each in self._possible for _, result in each.pending}
+        seen: dict[object, int] = {}
+        for each in with_landings(self._model, self._possible) if pending else ():
+            freeze(each.state, seen)
+        return not pending.isdisjoint(seen)
+
+    def _look(self, *, with_state: bool) -> Script[_Failed | None]:
+        """Keep the states that pass the checks. One that fails may pass once a pending call has taken effect."""
+        if failed := (yield from self._first_failing([each for each in self._checks if not each.takes_state])):
+            return failed
+        checks = [each for each in self._checks if each.takes_state and with_state]
+        results: dict[Hashable, _Failed | None] = {}
+        kept, latest, planned = list[Possibility](), self._possible, exact_key(self.state)
+        while latest:
+            failing: list[Possibility] = []
+            for each in latest:
+                if (key := exact_key(each.state)) not in results:
+                    results[key] = failed = yield from self._first_failing(checks, each.state)
+                    if failed and failed[1].outcome == "unknown":
+                        return failed
+                (failing if results[key] else kept).append(each)
+            latest = distinct(new for each in failing for new in landings(self._model, each))
+        if not kept:
+            return next(iter(results.values()))
+        self._keep(kept)
+        self.strayed |= exact_key(self.state) != planned
+        return None
+
+    def _first_failing(self, checks: list[Check], *state: object) -> Script[_Failed | None]:
+        for check in checks:
+            if not (answer := (yield from self._hands.probe(check.probe, state, {}))).ok:
+                return check, answer
+        return None
+
+    def _may_pass(self, check: Check, answer: Answer) -> bool:
+        """Just after a fault, a check that could not look is tried again. An assertion that fails has looked."""
+        has_looked = isinstance(check.probe.action, Function) and not answer.spoils_session
+        return time.monotonic() < max(self._settles_at, 0 if has_looked else self._healed_at + _PATIENCE_S)
+
+    def _verdict(self, move: Move, fault: Move | None, check: Check, answer: Answer) -> Failure:
+        """What shows after a fault is put down to it, so that it is one finding with and without a call under it."""
+        failure = self._blame(fault or move, check, answer)
+        if answer.outcome == "unknown" and self._silences is not None:
+            return failure._replace(message=f"{failure.message}. {_RECONNECT}", excuse="unresolved")
+        if (count := len({exact_key(each.state) for each in with_landings(self._model, self._possible)})) > 1:
+            return failure._replace(message=f"{failure.message}. It fails in each of the {count} possible states.")
+        return failure
+
+    def _give_up(self, reason: str) -> None:
+        self.is_over = True
+        self._recorder.record(Undecided(self._recorder.now(), reason))

@@ -1,0 +1,20 @@
+"""Faults as operations that leave the model's state alone, so that walks plan, shrink and replay them like any."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shaketable.system.actions import Function, Probe
+from shaketable.system.campaign import FaultPlan
+from shaketable.system.operations import Operation
+from shaketable.system.parameters import Choice
+from shaketable.system.system import Description
+
+# The parameter of a fault's step: whether it is healed before the next step, or that step is taken under it.
+HEALED, AT_ONCE, AFTER_NEXT = "healed", "at once", "after the next step"
+_WEIGHT = 0.3  # They cost seconds.
+
+
+def with_fault_steps(system: Description, faults: Sequence[FaultPlan]) -> Description:
+    parameters, unused = {HEALED: Choice(AT_ONCE, AFTER_NEXT)}, Probe(Function(dict), 1)
+    steps = {each.name: Operation(each.name, unused, parameters, weight=_WEIGHT, fault=each) for each in faults}
+    return replace(system, operations={**system.operations, **steps}) if faults else system
