@@ -29,4 +29,5 @@ robustness:
   faults: [crash scheduler]
   hold: true
   strength: 1
+  Smt-Ph: [submission, placement, operational, deprovisioning]
   operations: {reserve: {skip: true}}

@@ -121,7 +121,7 @@ def test_shrinking_gives_the_shortest_mix_and_it_replays(bench, campaign, way, s
 
 
 def test_a_fault_that_never_takes_hold_is_no_pass(bench, campaign):
-    summary = replay(bench, bench.write(CAMPAIGN.replace("touch fault", "'true'")), "drops", [UNDER, ADD])
+    summary = replay(bench, bench.write(CAMPAIGN.replace("touch fault", "'false'")), "drops", [UNDER, ADD])
     assert (summary["verdict"], "never took hold" in summary["doubts"][0]["message"]) == ("inconclusive", True)
 
 
@@ -158,5 +158,6 @@ def test_redis_keeps_its_list_through_faults_only_with_its_log(bench):
     push = ("push", {"item": "a"})
     kept = st.replay(example, [under[0], push, under[1], push, ("pop", {})], out=bench.new_out())
     assert (kept["verdict"], kept["faults"]["injected"], kept["faults"]["unclear"] > 0) == ("pass", 2, True)
-    done = bench.cli_out("walk", example, "--set", "appendonly=no", "--weight", "freeze*=0", "--seed", "1", "--json")
+    weights = ["--weight", "freeze*=0", "--weight", "pop=0"]
+    done = bench.cli_out("walk", example, "--set", "appendonly=no", *weights, "--seed", "1", "--json")
     assert (done.returncode, names(json.loads(done.stdout)["findings"][0]["steps"])) == (1, ["push", "crash redis"])

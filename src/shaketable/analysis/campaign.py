@@ -1,7 +1,10 @@
 """From the history of a fault campaign to its summary, in two streaming passes."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import structs
 
 from shaketable.analysis.injections import injection
 from shaketable.analysis.regression import compare
@@ -11,7 +14,7 @@ from shaketable.analysis.survey import Cycle, Survey
 from shaketable.analysis.tally import CycleTally, Tally
 from shaketable.analysis.timeline import Timeline
 from shaketable.analysis.verdict import ScenarioJudge
-from shaketable.history.events import Call, CycleEnded, CycleStarted, PlannedScenario
+from shaketable.history.events import Call, CycleEnded, CycleStarted, PlannedScenario, WorkerJoined, WorkerLost
 from shaketable.history.folder import History
 from shaketable.history.forecasts import Forecast
 from shaketable.system.availability import Model
@@ -36,13 +39,16 @@ def analyse(history: History) -> Analysis:
         plan.name: {name: Tally(load, survey.usual_s(plan.name, name)) for name, load in plan.operations.items()}
         for plan in header.scenarios
     }
-    _second_pass(history, survey, tallies, timelines)
     said = Statements()
+    lost = _second_pass(history, survey, tallies, timelines, said)
     for remark in survey.remarks:
         said.add(remark.level, remark.kind, remark.message)
     scenarios = [_scenario(plan, cycles[plan.name], tallies[plan.name]) for plan in header.scenarios]
     for scenario in scenarios:
         ScenarioJudge(said, scenario, cycles[scenario.name], named=len(scenarios) > 1).judge(tallies[scenario.name])
+        for name, found in scenario.operations.items():
+            found.calls += lost[scenario.name, name]
+            found.outcomes["unknown"] += lost[scenario.name, name]
     planned = sum(plan.cycles for plan in header.scenarios)
     complete = survey.ending is not None and sum(cycle.complete for cycle in survey.cycles) == planned
     if survey.baseline is not None:
@@ -55,15 +61,24 @@ def analyse(history: History) -> Analysis:
     return Analysis(summary, timelines, survey.has_readings)
 
 
-def _second_pass(history: History, survey: Survey, tallies: _Tallies, timelines: dict[str, Timeline]) -> None:
+def _second_pass(
+    history: History, survey: Survey, tallies: _Tallies, timelines: dict[str, Timeline], said: Statements
+) -> Counter[tuple[str, str]]:
+    """Returns the unknown calls of lost workers. They are no outage of the system, so the tallies pass over them."""
+    lost: Counter[tuple[str, str]] = Counter()
     coming = iter(survey.cycles)
     cycle: Cycle | None = None
     current: dict[str, CycleTally] = {}
     for event in history:
         if isinstance(event, Call):
             if cycle and event.operation in current:
+                if event.lost and event.outcome == "unknown":
+                    lost[cycle.scenario, event.operation] += 1
+                    event = structs.replace(event, outcome="abandoned")
                 current[event.operation].add(event)
                 timelines[cycle.scenario].add(cycle, event)
+        elif isinstance(event, WorkerJoined | WorkerLost):
+            said.take(event)
         elif isinstance(event, CycleEnded):
             cycle = None  # Calls between cycles only bring a hold to its setpoint, or belong to a trial.
         elif isinstance(event, CycleStarted) and event.scenario in tallies:
@@ -77,6 +92,7 @@ def _second_pass(history: History, survey: Survey, tallies: _Tallies, timelines:
             )
     for tally in current.values():
         tally.finish()
+    return lost
 
 
 def _scenario(plan: PlannedScenario, cycles: list[Cycle], tallies: dict[str, Tally]) -> ScenarioSummary:

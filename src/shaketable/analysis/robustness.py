@@ -12,6 +12,7 @@ from shaketable.analysis.summary import Repeated, Statement, Summary
 from shaketable.history import events
 from shaketable.history.events import Calibrated, CaseRan, Explained, Factors, RobustnessStarted, Source
 from shaketable.history.folder import History
+from shaketable.history.stress import Reading
 from shaketable.system.robustness import MODES
 from shaketable.system.units import plural
 
@@ -79,6 +80,9 @@ class RobustnessSummary(Summary):
     overlap: Overlap
     operations: dict[str, Counts]
     total: Counts
+    # The cases that were judged with each fault, and at each level of stress.
+    faults: dict[str, int]
+    stress: dict[str, int]
     replays: list[Repeated]
 
 
@@ -87,6 +91,7 @@ class RobustnessAnalysis:
     summary: RobustnessSummary
     started: RobustnessStarted
     found: list[Explained]
+    has_readings: bool
 
 
 def circumstances(case: Factors) -> str:
@@ -95,7 +100,10 @@ def circumstances(case: Factors) -> str:
     if case.state:
         phase = case.state.removesuffix("-VALID").removesuffix("-INVALID")
         place = f"in the phase '{phase}'" if phase != case.state else f"in the state '{phase}'"
-        words.append(place + (f" after '{case.failing}' had failed" if case.failing else ""))
+        how = f"met the fault '{case.fault}'" if case.fault else "failed"
+        words.append(place + (f" after '{case.failing}' had {how}" if case.failing else ""))
+    if case.stress:
+        words.append(f"with {case.stress}")
     if case.race:
         words.append(f"when {case.sessions} sessions made the same call at once")
     elif case.sessions:
@@ -106,7 +114,7 @@ def circumstances(case: Factors) -> str:
 
 def _mode_of(case: Factors) -> str:
     """The first mode that has this case."""
-    return "state" if case.state else "concurrency" if case.sessions else "input"
+    return "state" if case.state or case.stress else "concurrency" if case.sessions else "input"
 
 
 class _Pass:
@@ -115,6 +123,7 @@ class _Pass:
         self.cases: dict[int, CaseRan] = {}
         self.explained: dict[int, Explained] = {}
         self.calibration: list[Calibrated] = []
+        self.has_readings = False
         self.replays: list[Repeated] = []
         self.controls, self.elapsed_s = 0, 0.0
         self.ended = self.done = False
@@ -130,6 +139,8 @@ class _Pass:
                 self.explained[event.case] = event
             case RobustnessStarted():
                 self.started = event
+            case Reading():
+                self.has_readings = True
             case Calibrated():
                 self.calibration.append(event)
             case events.Replayed():
@@ -143,13 +154,12 @@ class _Pass:
 
     def explain_the_last(self) -> None:
         """A failure that the run had no time to explain is still one."""
-        number, ran = max(self.cases.items(), default=(0, None))
-        if ran and ran.kind and not self.done and number not in self.explained:
-            case = ran.factors
-            depends_on: Any = "concurrency" if case.sessions else _mode_of(case)
-            self.explained[number] = Explained(
-                ran.t, number, "", depends_on, ran.kind, case.operation, ran.detail or "", case, {}
-            )
+        for number, ran in () if self.done else self.cases.items():
+            if ran.kind and number not in self.explained:
+                case = ran.factors
+                self.explained[number] = Explained(
+                    ran.t, number, "", case.depends_on, ran.kind, case.operation, ran.detail or "", case, {}
+                )
 
     def counts(self, names: list[str]) -> Counts:
         planned = [self.started.operations[name] for name in names if name in self.started.operations]
@@ -201,6 +211,7 @@ def analyse_robustness(history: History) -> RobustnessAnalysis:
     _doubts(seen, operations, overlap)
     said.account_for_ending(ended=seen.ended, complete=seen.ended and seen.done, what="all its cases were done")
     total = seen.counts(list({*operations, *(ran.factors.operation for ran in seen.cases.values())}))
+    judged = [ran.factors for ran in seen.cases.values() if ran.result in ("passed", "failed")]
     summary = RobustnessSummary(
         **said.head(header, seen.elapsed_s, complete=seen.ended and seen.done),
         mode=seen.started.mode,
@@ -212,9 +223,11 @@ def analyse_robustness(history: History) -> RobustnessAnalysis:
         overlap=overlap,
         operations=operations,
         total=total,
+        faults=dict(Counter(each.fault for each in judged if each.fault)),
+        stress=dict(Counter(each.stress for each in judged if each.stress)),
         replays=seen.replays,
     )
-    return RobustnessAnalysis(summary, seen.started, [group[0] for group in groups.values()])
+    return RobustnessAnalysis(summary, seen.started, [group[0] for group in groups.values()], seen.has_readings)
 
 
 def _doubts(seen: _Pass, operations: dict[str, Counts], overlap: Overlap) -> None:
@@ -238,6 +251,9 @@ def _doubts(seen: _Pass, operations: dict[str, Counts], overlap: Overlap) -> Non
         low, high = (each.in_flight for each in seen.calibration)
         message = f"The levels of concurrency hardly differ: {low:g} and {high:g} calls were under way at once."
         said.add("note", "calibration", f"{message} Raise `concurrency`, or offer slower operations as traffic.")
+    if rode_out := sum(ran.rode_out for ran in seen.cases.values()):
+        faulted = plural(sum(bool(ran.factors.fault and ran.outcome) for ran in seen.cases.values()), "case")
+        said.add("note", "rode-out", f"In {rode_out:,} of {faulted} with a fault, the phase ended well in spite of it.")
     if overlap.overlapped < overlap.cases:
         missed = f"In {overlap.cases - overlap.overlapped:,} of {plural(overlap.cases, 'concurrent case')}"
         said.add(

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from shaketable.analysis.summary import FORMAT, Statement, Verdict
-from shaketable.history.events import Event, FaultStuck, Remark, RunStarted
+from shaketable.analysis.summary import FORMAT, Statement, Verdict, Worker
+from shaketable.history.events import Event, FaultStuck, Remark, RunStarted, WorkerJoined, WorkerLost
 
 
 class Statements:
     def __init__(self) -> None:
         self.by_level: dict[str, list[Statement]] = {"finding": [], "doubt": [], "note": []}
+        self.workers: dict[int, Worker] = {}
 
     def add(self, level: str, kind: str, message: str) -> None:
         if Statement(kind, message) not in self.by_level[level]:
@@ -19,6 +20,10 @@ class Statements:
             self.add(event.level, event.kind, event.message)
         elif isinstance(event, FaultStuck):
             self.add("finding", "not-healed", event.message)
+        elif isinstance(event, WorkerJoined):
+            self.workers[event.worker] = Worker(event.worker, event.address, event.clock_offset_s, event.clock_error_s)
+        elif isinstance(event, WorkerLost) and event.worker in self.workers:
+            self.workers[event.worker].lost = True
 
     @property
     def verdict(self) -> Verdict:
@@ -48,4 +53,5 @@ class Statements:
             "findings": sorted(self.by_level["finding"], key=lambda finding: finding.kind != "not-healed"),
             "doubts": self.by_level["doubt"],
             "notes": self.by_level["note"],
+            "workers": [self.workers[number] for number in sorted(self.workers)],
         }

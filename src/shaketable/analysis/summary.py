@@ -137,6 +137,16 @@ class Repeated(msgspec.Struct):
     reproduced: int
 
 
+class Worker(msgspec.Struct):
+    """Its clock was ahead of the coordinator's by the offset, give or take the error."""
+
+    number: int
+    address: str
+    clock_offset_s: float
+    clock_error_s: float
+    lost: bool = False
+
+
 class Summary(msgspec.Struct):
     """What every method has."""
 
@@ -154,6 +164,7 @@ class Summary(msgspec.Struct):
     findings: list[Statement]
     doubts: list[Statement]
     notes: list[Statement]
+    workers: list[Worker]
 
     def doubt(self, kind: str, message: str) -> None:
         self.doubts.append(Statement(kind, message))

@@ -94,7 +94,8 @@ class _Pass:
         self.started = _NOT_STARTED
         self.found: dict[int, Found] = {}
         self.reason: str | None = None
-        self.ended = self.counting = False
+        self.ended = False
+        self.counting: dict[int | None, bool] = {}  # Whether each worker's session is of the walk itself.
         self.elapsed_s, self.steps, self.sessions, self.highest = 0.0, 0, 0, -1
         self.transitions: set[int] = set()
         self.refusals: set[int] = set()
@@ -111,17 +112,17 @@ class _Pass:
         self.elapsed_s = event.t
         match event:
             case Step():
-                if self.counting:
+                if self.counting.get(event.worker):
                     self._step(event)
             case events.SessionStarted():
-                self.counting = event.purpose != "shrink"
-                self.sessions += self.counting
+                self.counting[event.worker] = event.purpose != "shrink"
+                self.sessions += self.counting[event.worker]
                 if self.started.offline and self.steps < _LONGEST_LISTED_WALK:
                     self.walks.append([])
             case events.FaultHeld():
-                self.faults.injected += self.counting
+                self.faults.injected += self.counting.get(None, False)
             case events.Undecided():
-                self.faults.undecided += self.counting
+                self.faults.undecided += self.counting.get(None, False)
             case Found(same_as=None):
                 self.found[event.id] = event
             case Found():
@@ -187,6 +188,7 @@ def analyse_walk(history: History) -> WalkAnalysis:
     for event in history:
         seen.take(event)
     said, started, found = seen.said, seen.started, [each for each in seen.found.values() if each.steps]
+    found = _merged(found) if said.workers else found
     said.by_level["finding"][:0] = [_finding(number, each, header.tag) for number, each in enumerate(found, start=1)]
     never = [NeverRan(name, seen.why_never(name)) for name in started.weights if name not in seen.calls]
     if header.method == "walk":
@@ -212,6 +214,19 @@ def analyse_walk(history: History) -> WalkAnalysis:
         faults=seen.faults,
     )
     return WalkAnalysis(summary, started, found, seen.transitions)
+
+
+def _merged(found: list[Found]) -> list[Found]:
+    """Workers come upon the same defects. The shortest stands for all, and for those that were never confirmed."""
+    kept: list[Found] = []
+    for each in sorted(found, key=lambda each: (not each.reproduced == each.attempts > 0, len(each.steps))):
+        is_steady, names = each.reproduced == each.attempts > 0, sorted(step.operation for step in each.steps)
+        alike = (known for known in kept if known.signature == each.signature)
+        if twin := next((x for x in alike if not is_steady or sorted(s.operation for s in x.steps) == names), None):
+            twin.hits += each.hits
+        else:
+            kept.append(each)
+    return sorted(kept, key=lambda each: each.t)
 
 
 def _doubts(seen: _Pass) -> None:

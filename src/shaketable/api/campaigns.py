@@ -12,6 +12,8 @@ from shaketable.analysis.regression import pooled, samples_of
 from shaketable.api.conducting import Task, summary_of
 from shaketable.api.options import PathLike, count
 from shaketable.api.series import cycles_left
+from shaketable.api.spreading import NOWHERE, Spread, crew_for
+from shaketable.history.events import Source
 from shaketable.history.folder import History, run_folder, run_folders
 from shaketable.history.forecasts import Sample
 from shaketable.load.steered import at_each_level
@@ -27,6 +29,8 @@ def run(
     *,
     cycles: int | None = None,
     baseline: PathLike | Sequence[PathLike] = (),
+    jobs: int | None = None,
+    cluster: str | None = None,
     seed: int | None = None,
     out: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -39,7 +43,8 @@ def run(
     if not isinstance(file, str | os.PathLike):
         raise input_error(f"run() was given a {type(file).__name__}.", "Give it the path of a campaign.")
     runs = [Path(each) for each in ([baseline] if isinstance(baseline, str | os.PathLike) else baseline)]
-    return summary_of(campaign_task(Path(file), settings or {}, cycles=cycles, baseline=runs), seed, out)
+    task = campaign_task(Path(file), settings or {}, cycles=cycles, baseline=runs, spread=Spread(jobs, cluster))
+    return summary_of(task, seed, out)
 
 
 def campaign_task(
@@ -50,6 +55,7 @@ def campaign_task(
     baseline: Sequence[Path] = (),
     resume: Path | None = None,
     label: str | None = None,
+    spread: Spread = NOWHERE,
 ) -> Task:
     campaign = at_each_level(fitted(read_campaign(file, settings)))
     if not campaign.scenarios:
@@ -69,7 +75,9 @@ def campaign_task(
         raise input_error(
             "It measured no operation of these scenarios.", "Give a run of the same campaign.", file=baseline[0]
         )
-    return Task("run", campaign, partial(run_campaign, baseline=samples), plan(campaign), label=label)
+    crew = crew_for(spread, "run", campaign, Source([str(file.absolute())], settings=dict(settings)))
+    work = partial(run_campaign, baseline=samples, crew=crew)
+    return Task("run", campaign, work, plan(campaign), label=label, crew=crew)
 
 
 def baseline_of(runs: Sequence[Path]) -> list[Sample] | None:

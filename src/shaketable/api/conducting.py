@@ -1,13 +1,18 @@
 """What every method does round its own work: the seed, the run, the reports, and how it all ends for Python."""
 
+import os
 import random
 import signal
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from shaketable.api.options import PathLike
+from shaketable.cluster.crew import Crew
+from shaketable.cluster.messages import AGENT_VARIABLE
 from shaketable.history.events import PlannedScenario
 from shaketable.reports.files import build_report, write_reports
 from shaketable.reports.report import Report
@@ -29,6 +34,7 @@ class Task:
     plan: list[PlannedScenario] = field(default_factory=list)
     seed: int | None = None  # If its plan already depends on one.
     label: str | None = None
+    crew: Crew | None = None
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,13 @@ def carry_out(
 ) -> Result:
     campaign = task.campaign
     seed = choose_seed(campaign, seed) if task.seed is None else task.seed
-    finished = conduct(
-        Job(task.method, campaign, seed, task.plan, task.work, listeners, owns_process, task.label), out, signals
-    )
+    if AGENT_VARIABLE in os.environ:
+        remedy = 'Put that under `if __name__ == "__main__":`.'
+        raise input_error("The system's file starts a run when a worker reads it.", remedy)
+    work = partial(task.crew.lead, task.work) if task.crew else task.work
+    with task.crew or nullcontext():
+        job = Job(task.method, campaign, seed, task.plan, work, listeners, owns_process, task.label)
+        finished = conduct(job, out, signals)
     try:
         report = build_report(finished.history)
     except Exception as error:

@@ -6,11 +6,14 @@ from typing import Any
 
 from shaketable.api.conducting import Task, choose_seed, summary_of
 from shaketable.api.options import Described, PathLike, robustness_options, source_of
+from shaketable.api.spreading import NOWHERE, Spread, crew_for
 from shaketable.history.events import Explained, Source
+from shaketable.load.steered import under_holds
 from shaketable.methods.robustness.plan import bare_plan, make_plan
 from shaketable.methods.robustness.run import check_fit, replay_cases, run_robustness
 from shaketable.readers.ready import fitted
 from shaketable.readers.sources import for_later, read_source
+from shaketable.system.campaign import Campaign
 from shaketable.system.options import overlaid
 from shaketable.system.robustness import RobustnessOptions
 from shaketable.system.system import System
@@ -25,6 +28,8 @@ def robustness(
     only: Sequence[str] | None = None,
     concurrency: int | None = None,
     settle: str | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
     seed: int | None = None,
     out: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -36,15 +41,23 @@ def robustness(
     options = robustness_options(
         mode=mode, budget=budget, strength=strength, only=only, concurrency=concurrency, settle=settle
     )
-    return summary_of(robustness_task(*source_of(file, settings), options, seed), seed, out)
+    return summary_of(robustness_task(*source_of(file, settings), options, seed, Spread(jobs, cluster)), seed, out)
 
 
-def robustness_task(source: Source, system: System | None, options: RobustnessOptions, seed: int | None) -> Task:
+def robustness_task(
+    source: Source, system: System | None, options: RobustnessOptions, seed: int | None, spread: Spread = NOWHERE
+) -> Task:
     campaign = fitted(read_source(source, system), options.only or ())
     seed = choose_seed(campaign, seed)
     plan = make_plan(campaign.system, overlaid(options, campaign.robustness), seed)
-    work = partial(run_robustness, plan=plan, source=for_later(source, system))
-    return Task("robustness", campaign, work, seed=seed)
+    kept = for_later(source, system)
+    crew = crew_for(spread, "robustness", campaign, kept, options)
+    work = partial(run_robustness, plan=plan, source=kept, crew=crew)
+    return Task("robustness", _with_its_load(campaign), work, seed=seed, crew=crew)
+
+
+def _with_its_load(campaign: Campaign) -> Campaign:
+    return under_holds(campaign) if campaign.robustness.stress else campaign
 
 
 def cases_task(source: Source, system: System | None, repeats: Sequence[tuple[int, Explained, int]]) -> Task:
@@ -52,4 +65,5 @@ def cases_task(source: Source, system: System | None, repeats: Sequence[tuple[in
     plan = bare_plan(campaign.system, campaign.robustness)
     for number, finding, _ in repeats:
         check_fit(plan, number, finding.factors)
-    return Task("replay", campaign, partial(replay_cases, plan=plan, source=for_later(source, system), repeats=repeats))
+    work = partial(replay_cases, plan=plan, source=for_later(source, system), repeats=repeats)
+    return Task("replay", _with_its_load(campaign), work)

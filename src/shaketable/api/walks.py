@@ -7,10 +7,12 @@ from typing import Any
 
 from shaketable.api.conducting import Task, summary_of
 from shaketable.api.options import Described, PathLike, count, parsed, source_of
+from shaketable.api.spreading import NOWHERE, Spread, crew_for
 from shaketable.history.events import Source
 from shaketable.history.secrets import Redactor, secret_values
 from shaketable.methods.walk import replay as replaying
 from shaketable.methods.walk.setup import Walk, map_model, prepare
+from shaketable.methods.walk.spread import for_workers, walk_on_workers
 from shaketable.methods.walk.walker import Walker, run_walk
 from shaketable.readers.ready import fitted
 from shaketable.readers.sources import for_later, read_source
@@ -39,6 +41,8 @@ def walk(
     scenario: str | None = None,
     bind: PathLike | None = None,
     generator: str | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
     seed: int | None = None,
     out: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -59,7 +63,8 @@ def walk(
         max_findings=max_findings,
         offline=offline,
     )
-    return summary_of(walk_task(*source_of(file, settings, scenario, bind, timeout), options, generator), seed, out)
+    source = source_of(file, settings, scenario, bind, timeout)
+    return summary_of(walk_task(*source, options, generator, spread=Spread(jobs, cluster)), seed, out)
 
 
 def walk_options(**given: Any) -> WalkOptions:
@@ -86,13 +91,15 @@ def walk_task(
     options: WalkOptions,
     generator: str | None = None,
     script: Callable[[Walker, Source], Script[str]] = lambda walker, source: walker.run(),
+    spread: Spread = NOWHERE,
 ) -> Task:
     campaign = read_source(source, system, generator)
     campaign = campaign if options.offline else fitted(campaign, [name for name, x in options.weights.items() if x])
     prepared, kept = prepare(campaign.system, options.over(campaign.walk)), for_later(source, system)
-    return Task(
-        "walk", campaign, partial(run_walk, walk=prepared, source=kept, script=lambda walker: script(walker, kept))
-    )
+    crew = crew_for(spread, "walk", campaign, kept, for_workers(prepared)) if spread.is_asked else None
+    first = partial(walk_on_workers, crew) if crew else None
+    work = partial(run_walk, walk=prepared, source=kept, script=lambda walker: script(walker, kept), first=first)
+    return Task("walk", campaign, work, crew=crew)
 
 
 def mapped(source: Source, options: WalkOptions, budget: int) -> tuple[Campaign, Walk]:

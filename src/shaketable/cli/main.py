@@ -40,6 +40,12 @@ def _common(command: argparse.ArgumentParser, *, runs: bool) -> None:
     command.add_argument("--json", action="store_true", help="print the summary, alone, on stdout")
 
 
+def _workers(command: argparse.ArgumentParser) -> None:
+    where = command.add_argument_group("workers (for a system that says `independent`; they need Dask)")
+    where.add_argument("--jobs", type=int, metavar="N", help="spread the work over this many local workers")
+    where.add_argument("--cluster", metavar="ADDRESS", help="spread it over the workers of this Dask scheduler")
+
+
 def _pairs(command: argparse.ArgumentParser, flag: str, dest: str, metavar: str, purpose: str) -> None:
     command.add_argument(flag, type=_setting, action="append", default=[], dest=dest, metavar=metavar, help=purpose)
 
@@ -90,6 +96,7 @@ def _walk(walk: argparse.ArgumentParser) -> None:
     how.add_argument("--bind", metavar="PATH", help=_BIND)
     how.add_argument("--generator", metavar="TEXT", help="in place of a GraphWalker model's own")
     _weights(walk)
+    _workers(walk)
     _common(walk, runs=True)
 
 
@@ -205,6 +212,7 @@ def _parser() -> argparse.ArgumentParser:
     _rounds(run)
     run.add_argument("--resume", type=Path, metavar="RUN", help="run only the cycles that RUN did not finish")
     run.add_argument("--label", metavar="TEXT", help="shown in the trend, such as the system's version")
+    _workers(run)
     _common(run, runs=True)
     _watch(add("watch", "watching", "run a campaign again and again, and keep the trend"))
     _availability(add("availability", "forecasting", "solve an availability model, with measured times"))
@@ -223,6 +231,7 @@ def _parser() -> argparse.ArgumentParser:
     robustness.add_argument("file", metavar="FILE", help="a campaign, a system in Python, `openstack` or `practice`")
     _frames(robustness)
     robustness.add_argument("--settle", metavar="TIME", help="how long to wait for late effects (default: 10ms)")
+    _workers(robustness)
     _common(robustness, runs=True)
 
     plan = add("plan", "planning", "print test frames as a table; touches nothing")

@@ -94,6 +94,7 @@ def _frames(_path: Path, options: Namespace) -> _Table:
         overlaid(robustness_options(**vars(options)), campaign.robustness),
         options.seed or campaign.seed or 0,
     )
+    more = [factor for factor, levels in (("fault", made.levels.faults), ("stress", made.levels.stress)) if levels]
     rows = [
         (
             name,
@@ -103,6 +104,7 @@ def _frames(_path: Path, options: Namespace) -> _Table:
             each.admin or "none",
             each.user or "none",
             f"race of {each.sessions}" if each.race else str(each.sessions),
+            *(getattr(each, factor) or "none" for factor in more),
         )
         for name, frames in made.frames.items()
         for each in frames
@@ -123,4 +125,6 @@ def _frames(_path: Path, options: Namespace) -> _Table:
         *(f"To fit the budget it gave up {what}." for what in made.gave_up),
         f"{plural(len(rows), 'frame')}, from a space of {totals['space']:,}.",
     ]
-    return _Table(("operation", "inputs", "state", "failing", "admin", "user", "sessions"), rows, summary, remarks)
+    return _Table(
+        ("operation", "inputs", "state", "failing", "admin", "user", "sessions", *more), rows, summary, remarks
+    )

@@ -101,7 +101,7 @@ class Progress:
             case events.Step() if self._walk:
                 self._walk.steps += not self._walk.shrinking
                 self._walk.operation = event.operation
-            case events.Call() if self._cycle and event.outcome != "abandoned":
+            case events.Call() if self._cycle and event.outcome != "abandoned" and not event.lost:
                 _count(self._cycle.operations[event.operation], event)
             case events.RobustnessStarted():
                 self._cases = _Cases(sum(each.frames for each in event.operations.values()))
@@ -133,6 +133,10 @@ class Progress:
                 self._cycle = None
             case events.ServiceReady(fault=None):
                 self._lines.append(f"Service {event.service} is up")
+            case events.WorkerJoined():
+                self._lines.append(f"Worker {event.worker} is at {event.address}")
+            case events.WorkerLost():
+                self._note(event.t, f"Worker {event.worker} is lost")
             case events.StepTaken():
                 self._lines.append(f"Done: {event.name}")
             case _ if self._walk or self._cases:

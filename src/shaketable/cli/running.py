@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shaketable.api.campaigns import campaign_task
 from shaketable.api.conducting import Result, Task, carry_out
+from shaketable.api.spreading import Spread
 from shaketable.cli import ending
 from shaketable.cli.progress import Progress
 from shaketable.cli.terminal import results_only, say
@@ -17,6 +18,7 @@ from shaketable.runner.stopping import Signals
 
 def run(options: Namespace) -> int:
     given = {key: getattr(options, key) for key in ("cycles", "baseline", "resume", "label")}
+    given["spread"] = Spread(options.jobs, options.cluster)
     return run_to_status(lambda: campaign_task(options.file, dict(options.settings), **given), options)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from shaketable.api.conducting import Task
 from shaketable.api.options import count, source_of
 from shaketable.api.replays import replay_task
+from shaketable.api.spreading import Spread
 from shaketable.api.walks import mapped, mask_for, walk_options, walk_task
 from shaketable.cli.interactive import Conversation
 from shaketable.cli.running import run_to_status
@@ -24,9 +25,12 @@ def walk(options: Namespace) -> int:
     def make() -> Task:
         source = source_of(options.files, dict(options.settings), options.scenario, options.bind, options.timeout)
         given = walk_options(**vars(options))
+        spread = Spread(options.jobs, options.cluster)
+        if options.interactive and spread.is_asked:
+            raise input_error("An interactive walk has one session.", "Leave out --jobs and --cluster.")
         if options.interactive:
             return walk_task(*source, given, options.generator, lambda *arguments: Conversation(*arguments).run())
-        return walk_task(*source, given, options.generator)
+        return walk_task(*source, given, options.generator, spread=spread)
 
     return run_to_status(make, options, with_progress=not options.interactive)
 

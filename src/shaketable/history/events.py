@@ -77,6 +77,27 @@ class Call(Event, tag="call"):
     status: int | None = None
     detail: str | None = None
     arguments: dict[str, Any] | None = None
+    worker: int | None = None
+    # Its worker was lost before it told of the call, so the outcome says nothing about the system.
+    lost: bool = False
+
+    @property
+    def is_of_the_system(self) -> bool:
+        """Whether its outcome is the system's doing, and not the tester's."""
+        return not self.lost and self.outcome not in ("dropped", "abandoned")
+
+
+class WorkerJoined(Event, tag="worker-joined"):
+    """Its clock was ahead of ours by the offset, give or take the error. The times of its events are corrected."""
+
+    worker: int
+    address: str
+    clock_offset_s: float
+    clock_error_s: float
+
+
+class WorkerLost(Event, tag="worker-lost"):
+    worker: int
 
 
 class FaultStarted(Event, tag="fault-started"):
@@ -197,6 +218,7 @@ class WalkStarted(Event, tag="walk-started"):
 
 class SessionStarted(Event, tag="session-started"):
     purpose: Literal["walk", "shrink", "replay"]
+    worker: int | None = None
 
 
 class Step(Event, tag="step"):
@@ -212,6 +234,7 @@ class Step(Event, tag="step"):
     excuse: str | None = None
     # A fault excuses an answer that the model would not.
     under_fault: bool = False
+    worker: int | None = None
 
 
 class Undecided(Event, tag="undecided"):
@@ -302,6 +325,13 @@ class Factors(msgspec.Struct, frozen=True, omit_defaults=True):
     # The call itself is left out, to see whether the way to it does the harm.
     idle: bool = False
     settle_s: float | None = None
+    # The fault under which the failing phase is run, and the level of the holds.
+    fault: str | None = None
+    stress: str | None = None
+
+    @property
+    def depends_on(self) -> Literal["input", "concurrency", "state"]:
+        return "concurrency" if self.sessions else "state" if self.state or self.stress else "input"
 
 
 class CaseRan(Event, tag="case"):
@@ -314,6 +344,8 @@ class CaseRan(Event, tag="case"):
     kind: str | None = None
     detail: str | None = None
     overlapped: int | None = None
+    worker: int | None = None
+    rode_out: bool = False  # The phase ended well in spite of its fault.
 
 
 class Explained(Event, tag="explained"):
@@ -342,6 +374,8 @@ AnyEvent = (
     | CycleStarted
     | CycleEnded
     | Call
+    | WorkerJoined
+    | WorkerLost
     | FaultStarted
     | FaultHeld
     | FaultMissed

@@ -19,7 +19,7 @@ class AbortWatch:
         self._bad_in_window = 0
 
     def __call__(self, event: Event) -> None:
-        if not isinstance(event, Call) or event.outcome in ("dropped", "abandoned"):
+        if not isinstance(event, Call) or not event.is_of_the_system:
             return
         watched = self._condition.operation in (None, event.operation)
         if watched and (reason := self._downtime(event) or self._error_rate(event) or self._latency(event)):

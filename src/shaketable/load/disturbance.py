@@ -22,7 +22,7 @@ class Disturbance:
                 if event.due > self._down.get(event.operation, math.inf):
                     del self._down[event.operation]
                     self._calm_since = event.t
-            case Call(outcome="refused" | "unknown" | "failed"):
+            case Call(outcome="refused" | "unknown" | "failed", lost=False):
                 if self._down or event.due <= self._calm_since + AFTERSHOCK_S:
                     self._down[event.operation] = max(event.due, self._down.get(event.operation, 0))
             case FaultStarted() | FaultEnded() | FaultMissed() | ServiceReady(fault=int()):

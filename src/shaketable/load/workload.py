@@ -1,6 +1,7 @@
 """A workload's sessions, and the system's health before and after it."""
 
 import asyncio
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -17,6 +18,7 @@ from shaketable.system.operations import Operation
 from shaketable.system.stress import Input
 
 ENDLESS_S = 366 * 86_400.0
+_LAST_CALLS_S = 10.5
 _DEFAULT_SESSIONS = 8
 _THREADS_WITHOUT_SESSIONS = 64
 
@@ -30,11 +32,13 @@ class Workload:
         *,
         sessions: int | None = None,
         writes: WriteLog | None = None,
+        among: int = 1,
     ) -> None:
+        """`among` is the number of workers that share the sessions."""
         self._runner, self._writes, campaign = runner, writes, runner.campaign
         usual = _DEFAULT_SESSIONS if campaign.system.session else _THREADS_WITHOUT_SESSIONS
         steered = [int(each.high) for each in inputs if each.knob == "concurrency"]
-        size = sessions or campaign.sessions or max([usual, *steered])
+        size = math.ceil((sessions or campaign.sessions or max([usual, *steered])) / among)
         # Operations of the same phase share a pool, whose sessions have been through the earlier phases.
         phases = {campaign.system.phases_before(each) for each in operations if needs_session(each.probe.action)}
         self._pools = {each: runner.pool(each, size) for each in phases}
@@ -104,3 +108,10 @@ async def send(lanes: Sequence[Lane], start: float, duration_s: float, until: as
             return
         for lane in lanes:
             lane.end()
+
+
+async def cut_off_if_hung(lane: Lane, duration_s: float) -> None:
+    """The last calls get time to finish as others have, and not all of a long timeout."""
+    await asyncio.sleep(duration_s)
+    await asyncio.sleep(max(_LAST_CALLS_S, 3 * lane.slowest_s))
+    lane.cut_off()

@@ -14,12 +14,11 @@ class OfCalls(Source):
         self._latency, self._calls, self._bad = Histogram(), 0, 0
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Call) and event.operation == self._meter.operation:
+        if isinstance(event, Call) and event.operation == self._meter.operation and event.is_of_the_system:
             if event.outcome in ("ok", "unknown"):
                 self._latency.add(event.t - event.due)
-            if event.outcome not in ("dropped", "abandoned"):
-                self._calls += 1
-                self._bad += event.outcome != "ok"
+            self._calls += 1
+            self._bad += event.outcome != "ok"
 
     async def read(self) -> float | None:
         latency, calls, bad = self._latency, self._calls, self._bad

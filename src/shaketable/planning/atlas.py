@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from shaketable.planning.errors import ModelError
 from shaketable.planning.model import Model, Move, Prober
-from shaketable.planning.states import bulk, clone, freeze, key_of, label, refs_in, swap_refs
+from shaketable.planning.states import bulk, clone, fingerprint, freeze, key_of, label, refs_in, swap_refs
 from shaketable.system.model import Ref
 
 _SHALLOW, _DEEPEST = 20, 2000
@@ -55,6 +55,8 @@ class Atlas:
         self.transitions: dict[Transition, int] = {}
         self.nodes: dict[Hashable, Node] = {}
         self.closed = False  # Every state that can be reached was mapped.
+        # Other processes have the same map, and must give the same numbers to what they find beyond it.
+        self.is_shared = False
         self.enabled: set[str] = set()
         self.unrefusable: set[str] = set()  # The model has refusals for them, which they cannot give.
         self._places: dict[Hashable, int] = {}
@@ -84,8 +86,11 @@ class Atlas:
     def _place(self, key: Hashable) -> int | None:
         place = self._places.get(key)
         if place is None and len(self._places) < _MOST_PLACES:
-            place = self._places[key] = len(self._places)
+            place = self._places[key] = self._number(key, len(self._places))
         return place
+
+    def _number(self, key: Hashable, next_in_turn: int) -> int:
+        return fingerprint(key) if self.is_shared else next_in_turn
 
     def transition(self, source: int | None, move: Move, target: int | None) -> int | None:
         chart = self.model.chart
@@ -93,7 +98,7 @@ class Atlas:
             return None
         key: Any = (source, move.operation.name, None if move.refusal else target)
         if (number := self.transitions.get(key)) is None:
-            number = self.transitions[Transition(*key)] = len(self.transitions)
+            number = self.transitions[Transition(*key)] = self._number(key, len(self.transitions))
         return number
 
     def find(self, state: Any) -> Node | None:

@@ -1,6 +1,7 @@
 """Copies, keys and labels of a model's state, which is any plain data. Quick for the common types."""
 
 import copy
+import hashlib
 import re
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Mapping
@@ -85,6 +86,17 @@ def freeze(value: Any, seen: dict[Any, int]) -> Hashable:
 
 def key_of(state: Any) -> Hashable:
     return freeze(state, {})
+
+
+def fingerprint(key: Hashable) -> int:
+    """A number from 2^52 to 2^53 that is the same in every process, as a hash is not."""
+
+    def text(part: Any) -> str:
+        if type(part) is tuple or type(part) is frozenset:
+            return f"({' '.join(map(text, part) if type(part) is tuple else sorted(map(text, part)))})"
+        return part.__name__ if isinstance(part, type) else show(part)
+
+    return 2**52 + int(hashlib.blake2b(ascii(text(key)).encode()).hexdigest()[:13], 16)
 
 
 @lru_cache(maxsize=2**14)

@@ -20,7 +20,7 @@ from shaketable.readers.probes import ProbeReader
 from shaketable.readers.provision import read_provision, with_servers
 from shaketable.readers.python_file import read_system
 from shaketable.readers.ready import CLOUDS, read_cloud, switch
-from shaketable.readers.robustness import read_robustness
+from shaketable.readers.robustness import read_robustness, with_stress_factor
 from shaketable.readers.scenarios import ScenarioReader
 from shaketable.readers.services import read_service
 from shaketable.readers.steps import read_steps
@@ -80,7 +80,7 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         for check in system.checks.values()
         if check.takes_state and check.under_load and scenarios and (top.system or "").lower() != "practice"
     ]
-    return Campaign(
+    campaign = Campaign(
         name=top.name or path.stem,
         system=system,
         services=services,
@@ -106,6 +106,7 @@ def read_campaign(path: Path, overrides: Mapping[str, Any]) -> Campaign:
         provision=read_provision(reader, top.provision) if top.provision else None,
         requirements={name: scenario_reader.requirement(name) for name in system.operations},
     )
+    return with_stress_factor(document, campaign) if top.robustness.hold else campaign
 
 
 def read_practice(defects: Any) -> Campaign:
@@ -157,6 +158,8 @@ def _base(reader: ProbeReader, top: schema.CampaignSection) -> Campaign:
 
 def _system(reader: ProbeReader, top: schema.CampaignSection, base: Campaign) -> Description:
     system = base.system
+    if top.independent is not None:
+        system.is_independent = top.independent
     for key, known in (
         ("operations", system.operations),
         ("checks", system.checks),

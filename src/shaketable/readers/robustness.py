@@ -1,13 +1,15 @@
 """Reads a campaign's parameter types, and its `robustness:` section."""
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
+from shaketable.load.steered import level_names, under_holds
 from shaketable.readers.names import Names, plain
 from shaketable.readers.schema_robustness import ConstraintsSection, ParameterSection, RobustnessSection
 from shaketable.readers.yaml_document import Document, Where
 from shaketable.system import formats, parameters
+from shaketable.system.campaign import Campaign
 from shaketable.system.errors import nearest
 from shaketable.system.options import overlaid
 from shaketable.system.parameters import ParameterType
@@ -68,6 +70,18 @@ def read_robustness(
         common=overlaid(common, base.common or Constraints()),
         operations={**(base.operations or {}), **own},
     )
+
+
+def with_stress_factor(document: Document, campaign: Campaign) -> Campaign:
+    where = ("robustness", "hold")
+    if not campaign.stress.holds:
+        raise document.error(where, "Nothing is held.", "Add `stress: {hold: ...}`, or remove this key.")
+    try:
+        names = tuple(level_names(under_holds(campaign)))
+    except ValueError as why:
+        remedy = "Give it plain levels, and its operation a `workload`."
+        raise document.error(where, f"The level cannot be a factor, since {why}.", remedy) from None
+    return replace(campaign, robustness=replace(campaign.robustness, stress=names))
 
 
 def _constraints(

@@ -231,6 +231,8 @@ class CampaignSection(ScenarioSection):
     """Probes that must succeed before each cycle, and again after its faults are healed."""
     sessions: SmallCount | None = None
     """How many sessions the Python operations share."""
+    independent: Flag | None = None
+    """No session can disturb another, so --jobs and --cluster may spread them over workers."""
     scenarios: dict[Name, ScenarioSection] = {}
     """Named variations, run one after another."""
     abort: Annotated[

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from markupsafe import Markup
+
 from shaketable.analysis.robustness import Counts, RobustnessFinding, RobustnessSummary, analyse_robustness
 from shaketable.history.folder import History
 from shaketable.reports import words
@@ -18,9 +20,21 @@ _LONGEST_CURL = 1000
 
 
 def report(history: History) -> Report:
-    summary = analyse_robustness(history).summary
-    files = {"junit.xml": lambda: render_junit(summary, _cases(summary)), REPORT: lambda: _html(summary)}
+    analysis = analyse_robustness(history)
+    summary = analysis.summary
+    files = {
+        "junit.xml": lambda: render_junit(summary, _cases(summary)),
+        REPORT: lambda: _html(summary, _meters(history) if analysis.has_readings else None),
+    }
     return Report(summary, lambda: _text(summary), files)
+
+
+def _meters(history: History) -> Markup:
+    # Late: they load NumPy, and few runs hold anything.
+    from shaketable.analysis.readings import Readings
+    from shaketable.reports.stress_chart import render_meters
+
+    return Markup(render_meters(Readings(history)))
 
 
 def _findings(summary: RobustnessSummary) -> list[RobustnessFinding]:
@@ -59,6 +73,8 @@ def _story(summary: RobustnessSummary) -> Iterator[str]:
         f"and {plural(summary.controls, 'control')}.{infeasible}"
     )
     yield from (f"To fit the budget it gave up {what}." for what in summary.gave_up)
+    for title, counts in (("Cases with a fault", summary.faults), ("Cases under stress", summary.stress)):
+        yield from [f"{title}: {'; '.join(f'{name}, {count:,}' for name, count in counts.items())}."] if counts else []
     levels = [
         f"{each['level']}: {plural(each['sessions'], 'session')}, {each['in_flight']:.1f} calls at once, "
         f"median {words.duration(each['median_s'])}"
@@ -105,7 +121,7 @@ def _cases(summary: RobustnessSummary) -> Iterator[Case]:
             yield case if counts.cases else case._replace(trouble="skipped", messages=["No case of it was judged."])
 
 
-def _html(summary: RobustnessSummary) -> str:
+def _html(summary: RobustnessSummary, meters: Markup | None) -> str:
     return render_page(
         "robustness.html",
         summary=summary,
@@ -117,6 +133,7 @@ def _html(summary: RobustnessSummary) -> str:
         ],
         rows=_rows(summary),
         modes=MODES,
+        meters=meters,
         ratio=_ratio,
         longest_curl=_LONGEST_CURL,
     )

@@ -18,7 +18,7 @@ from shaketable.faults.healing import refuse_over_leftovers
 from shaketable.faults.lease import TOOLS
 from shaketable.faults.ledger import Entry
 from shaketable.history.events import FORMAT, FaultStuck, RunEnded, RunStarted
-from shaketable.history.folder import History, HistoryWriter, make_folder
+from shaketable.history.folder import HISTORY, History, HistoryWriter, make_folder
 from shaketable.history.secrets import Redactor, secret_values
 from shaketable.hosts.local import LocalHost
 from shaketable.hosts.processes import TAG_VARIABLE
@@ -29,7 +29,6 @@ from shaketable.runner.runner import Job, Runner
 from shaketable.runner.stopping import Signals
 from shaketable.runner.values import run_values
 from shaketable.runner.watchdog import Watchdog
-from shaketable.system.campaign import Campaign
 from shaketable.system.errors import InputError, input_error
 
 
@@ -51,14 +50,15 @@ def check_machine() -> None:
 def conduct(job: Job, out: Path | None, signals: Signals) -> Finished:
     """Do the job. The loop has its own thread, so that this also works from async code."""
     check_machine()
-    refuse_over_leftovers()
+    if not job.part_of:  # A worker's are refused before the run begins.
+        refuse_over_leftovers()
     entry = Entry.create(job.campaign.name)
     loop, early = asyncio.new_event_loop(), list[Fleet | Exception]()
     try:
-        _on_a_thread(lambda: early.append(loop.run_until_complete(_reach_hosts(job.campaign, entry))))
+        _on_a_thread(lambda: early.append(loop.run_until_complete(_reach_hosts(job, entry))))
         if isinstance(fleet := early[0], Exception):
             raise fleet
-        folder = make_folder(out, job.campaign.name)
+        folder = _no_folder(entry) if job.part_of else make_folder(out, job.campaign.name)
     except BaseException:
         _on_a_thread(lambda: loop.run_until_complete(entry.connections.close()))
         loop.close()
@@ -85,10 +85,19 @@ def _on_a_thread(work: Callable[[], object]) -> None:
         thread.join(0.1)  # In steps, because a signal that lands on another thread does not wake this one.
 
 
-async def _reach_hosts(campaign: Campaign, entry: Entry) -> Fleet | Exception:
+def _no_folder(entry: Entry) -> Path:
+    (entry.workdir / HISTORY).symlink_to(os.devnull)
+    return entry.workdir
+
+
+async def _reach_hosts(job: Job, entry: Entry) -> Fleet | Exception:
     """Nothing is touched yet, so a host that will not do is bad input."""
+    campaign = job.campaign
     try:
         fleet = Fleet(campaign.hosts, entry.connections, run_values(campaign, entry.tag, str(entry.workdir)))
+        if job.part_of:
+            fleet.share(job.part_of)
+            return fleet
         problems = await fleet.reach() or ([] if campaign.is_set_up_by_the_run else await lacks(campaign, fleet))
     except Exception as error:
         return error

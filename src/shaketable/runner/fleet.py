@@ -73,6 +73,17 @@ class Fleet:
             )
         )
 
+    def shared_values(self) -> dict[str, Values]:
+        """For a worker, which takes the secrets from its own environment."""
+        every = {**self._values, LOCAL: self.common}
+        return {host: {k: v for k, v in own.items() if not k.startswith("env.")} for host, own in every.items()}
+
+    def share(self, shared: Mapping[str, Values]) -> None:
+        """In place of `reach`, on a worker. It connects to a host only when it has a command for it."""
+        is_near = Path(shared[LOCAL]["workdir"]).is_dir()
+        self.common |= {k: v for k, v in shared[LOCAL].items() if is_near or k != "workdir"}
+        self._values = {host: {**self.common, **own} for host, own in shared.items() if host != LOCAL}
+
     async def reach(self) -> list[str]:
         """Connect to each, which changes nothing on it. Returns what went wrong."""
         problems = await asyncio.gather(*(_why_not(x) for name, x in self.remotes.items() if name not in self._unmade))

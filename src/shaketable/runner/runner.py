@@ -3,7 +3,7 @@
 import asyncio
 import math
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -29,7 +29,7 @@ from shaketable.runner.stopping import Stop
 from shaketable.system.campaign import Campaign, FaultPlan
 from shaketable.system.deployment import Step
 from shaketable.system.system import Env
-from shaketable.system.templates import fill
+from shaketable.system.templates import Values, fill
 
 _HURRIED_CLEAN_UP_S = 10.0
 
@@ -45,6 +45,8 @@ class Job:
     # The process exists for this run alone, so whatever the user's Python starts belongs to the run.
     owns_process: bool = False
     label: str | None = None
+    # It does a share of another run, which has these values, and keeps the history.
+    part_of: Mapping[str, Values] | None = None
 
 
 class Runner:
@@ -57,7 +59,7 @@ class Runner:
         passwords = [name for route in routes for name in (route.password, route.sudo_password) if name]
         secrets = secret_values(os.environ, [*campaign.secrets, *passwords])
         settings = fill(dict(campaign.settings), fleet.common)
-        self._env = Env(settings=settings, workdir=entry.workdir, tag=entry.tag, hosts=fleet.handles)
+        self._env = Env(settings=settings, workdir=entry.workdir, tag=fleet.common["tag"], hosts=fleet.handles)
         self.stop, self._grounds = Stop(), Grounds(entry)
         self.recorder = Recorder(writer, Redactor(secrets), [*job.listeners, self._watch_history])
         self.caller = Caller(fleet)

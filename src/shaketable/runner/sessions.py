@@ -31,6 +31,12 @@ def _takes_env(function: Callable[..., Any]) -> bool:
     return accepts(function, 1) and not (isinstance(function, type) and accepts(function, 0))
 
 
+def number_users_from(first: int) -> None:
+    """So that two processes of one run never name the same user."""
+    global _users
+    _users = itertools.count(first)
+
+
 def new_user(tag: str) -> str:
     return f"{tag}-{next(_users)}"
 

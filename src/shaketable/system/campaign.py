@@ -89,7 +89,7 @@ class Recording(Protocol):
     @property
     def live(self) -> bool: ...
 
-    def requests(self) -> Iterator[tuple[float, Request]]:
+    def requests(self) -> Iterator[tuple[float, Request | None]]:
         """Each request with its time from the first, in order and already scaled."""
 
     def follow(self) -> Follower: ...

@@ -57,6 +57,7 @@ class RobustnessOptions:
     common: Constraints | None = None
     operations: Mapping[str, Constraints] | None = None
     faults: "tuple[FaultPlan, ...] | None" = None
+    stress: tuple[str, ...] | None = None  # The names of the levels.
 
 
 def parse_strength(value: object) -> int:

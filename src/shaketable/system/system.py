@@ -67,6 +67,7 @@ class Description:
     chart: Chart | None = None
     order: Order | None = None
     is_suite: bool = False  # Its operations are tests that stand alone, so a session outlives a failure.
+    is_independent: bool = False  # No session can disturb another, so they may be spread over workers.
     # What a ready description of a cloud brings. `foresee` tells a case's session its phases and the one to fail, and
     # `last_request` gives a session's last request under test as a curl line.
     ground: Ground | None = None
@@ -123,12 +124,14 @@ class OperationHandle:
 class System:
     """A system under test: its sessions, operations, checks and phases."""
 
-    def __init__(self, name: str, *, state: Callable[[], Any] | None = None) -> None:
+    def __init__(self, name: str, *, state: Callable[[], Any] | None = None, independent: bool = False) -> None:
+        if not isinstance(independent, bool):
+            raise input_error(f"independent={independent!r} will not do.", "Write True or False.")
         if state is not None and not callable(state):
             raise input_error("`state` is not callable.", "Give the class, not an instance of it.")
         names = sys._getframe(1).f_globals
         file = Path(names["__file__"]).absolute() if names.get("__file__") else None
-        self._description = Description(str(name), state, file=file, names=names)
+        self._description = Description(str(name), state, file=file, names=names, is_independent=independent)
         self._folder = file.parent if file else Path.cwd()
 
     @property

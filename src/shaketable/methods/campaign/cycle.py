@@ -3,13 +3,14 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from shaketable.cluster.crew import Crew
 from shaketable.history.events import CycleEnded, CycleStarted
 from shaketable.history.forecasts import BaselineNamed, ModelNamed, Sample
 from shaketable.load.aborts import AbortWatch
 from shaketable.load.durability import WriteLog, write_log
-from shaketable.load.lanes import Lane
+from shaketable.load.shards import SpreadLoad
 from shaketable.load.steered import steady_loads
-from shaketable.load.workload import ENDLESS_S, Workload, send
+from shaketable.load.workload import ENDLESS_S, Workload, cut_off_if_hung, send
 from shaketable.methods.campaign.cleaner import clean
 from shaketable.methods.campaign.health import HealthGate
 from shaketable.methods.campaign.heartbeats import listen
@@ -23,10 +24,9 @@ if TYPE_CHECKING:
 
 # Time to look at the system's health and arm the lease, so that the injection itself is punctual.
 _PREPARATION_S = 0.2
-_LAST_CALLS_S = 10.5
 
 
-async def run_campaign(runner: Runner, baseline: list[Sample] | None = None) -> None:
+async def run_campaign(runner: Runner, baseline: list[Sample] | None = None, crew: Crew | None = None) -> None:
     if baseline is not None:
         runner.recorder.record(BaselineNamed(runner.recorder.now(), baseline))
     if runner.campaign.model:
@@ -42,7 +42,7 @@ async def run_campaign(runner: Runner, baseline: list[Sample] | None = None) -> 
             for number in range(1, scenario.cycles + 1):
                 if runner.stop.requested:
                     return
-                await _Cycle(runner, scenario, number, feedback, writes).run()
+                await _Cycle(runner, scenario, number, feedback, writes, crew).run()
     finally:
         if feedback:
             await feedback.close()
@@ -62,16 +62,26 @@ def _unhealthy(runner: Runner, problem: str) -> None:
 
 class _Cycle:
     def __init__(
-        self, runner: Runner, scenario: Scenario, number: int, feedback: "Feedback | None", writes: WriteLog | None
+        self,
+        runner: Runner,
+        scenario: Scenario,
+        number: int,
+        feedback: "Feedback | None",
+        writes: WriteLog | None,
+        crew: Crew | None,
     ) -> None:
         self._runner, self._scenario, self._number, self._feedback = runner, scenario, number, feedback
-        operations = [load.operation for load in scenario.loads]
-        writes = writes if writes and writes.described.operation in [each.name for each in operations] else None
+        is_written = writes and any(load.operation.name == writes.described.operation for load in scenario.loads)
+        writes = writes if is_written else None
+        self._spread = SpreadLoad(runner, crew.living if crew else [], scenario, number, writes)
+        own = [load for load in scenario.loads if load not in self._spread.loads]
+        operations = [load.operation for load in (scenario.loads if feedback else own)]  # Settling needs them all.
         self._workload = Workload(runner, operations, runner.campaign.stress.inputs, writes=writes)
-        self._lanes = self._workload.lanes(
-            scenario.loads, (scenario.name, number), feedback.dials if feedback else None
-        )
-        self._gate = HealthGate(runner, self._lanes)
+        self._lanes = self._workload.lanes(own, (scenario.name, number), feedback.dials if feedback else None)
+        self._gate = HealthGate(runner, [*self._lanes, self._spread])
+        for name in (load.operation.name for load in own if crew and crew.living):
+            message = f"The load of '{name}' was not spread, since a controller steers it or a log gives it."
+            runner.recorder.remark("note", "not-spread", message)
         self._gate_passed: asyncio.Task[None] | None = None
         self._held_before = runner.faults.held
         self._service_exited = False
@@ -79,15 +89,16 @@ class _Cycle:
     async def run(self) -> None:
         runner = self._runner
         try:
-            if problem := await runner.stop.unless(self._workload.prepare()) or await runner.stop.unless(
-                self._settle()
-            ):
+            if problem := await runner.stop.unless(self._prepare()):
                 _unhealthy(runner, problem)
             if not runner.stop.requested:
                 await self._measure()
         finally:
-            await self._workload.close()
+            await asyncio.gather(self._workload.close(), self._spread.close())
         await clean(runner)
+
+    async def _prepare(self) -> str | None:
+        return await self._workload.prepare() or await self._spread.prepare() or await self._settle()
 
     async def _settle(self) -> str | None:
         """Bring the holds to their setpoints, before the cycle's clock starts."""
@@ -105,7 +116,7 @@ class _Cycle:
 
     async def _measure(self) -> None:
         runner, recorder = self._runner, self._runner.recorder
-        start = recorder.now()
+        start = await self._spread.begin()
         end = start + self._scenario.duration_s
         watches = [AbortWatch(runner, condition, start) for condition in runner.campaign.aborts]
         listeners: list[Listener] = [self._gate, *watches]
@@ -117,11 +128,12 @@ class _Cycle:
             if self._feedback:
                 polls.append(group.create_task(self._feedback.tick(self._feedback.every_s)))
             polls += [group.create_task(listen(runner, *each)) for each in runner.campaign.heartbeats.items()]
-            polls += [group.create_task(self._cut_off_if_hung(lane)) for lane in self._lanes if self._scenario.is_timed]
+            timed = self._lanes if self._scenario.is_timed else []
+            polls += [group.create_task(cut_off_if_hung(lane, self._scenario.duration_s)) for lane in timed]
             faults = [group.create_task(self._inject(plan, start, end)) for plan in self._scenario.faults]
             await runner.stop.unless(send(self._lanes, start, self._scenario.duration_s))
             loaded_until = min(recorder.now(), end)
-            await asyncio.gather(*faults)
+            await asyncio.gather(self._spread.sent(), *faults)
             for poll in polls:
                 poll.cancel()
         recorder.listeners = [listener for listener in recorder.listeners if listener not in listeners]
@@ -129,12 +141,6 @@ class _Cycle:
         await runner.stop.unless(self._confirm_health())
         runner.services.on_exit = lambda name, how: None
         recorder.record(CycleEnded(recorder.now(), loaded_until, complete))
-
-    async def _cut_off_if_hung(self, lane: Lane) -> None:
-        """The last calls get time to finish as others have, and not all of a long timeout."""
-        await asyncio.sleep(self._scenario.duration_s)
-        await asyncio.sleep(max(_LAST_CALLS_S, 3 * lane.slowest_s))
-        lane.cut_off()
 
     async def _inject(self, plan: FaultPlan, start: float, end: float) -> None:
         runner = self._runner
@@ -174,3 +180,4 @@ class _Cycle:
             self._runner.stop.request()
         else:
             await self._workload.confirm_health("the cycle", "doubt" if self._before_first_fault else "finding")
+            await self._spread.confirm_health()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from shaketable.history.events import Call, Event
 from shaketable.load.lanes import Lane
+from shaketable.load.shards import SpreadLoad
 from shaketable.runner.runner import Runner
 
 _MOST_FAILING = 0.2
@@ -14,7 +15,7 @@ _SOON_S = 1.0
 
 
 class HealthGate:
-    def __init__(self, runner: Runner, lanes: Sequence[Lane]) -> None:
+    def __init__(self, runner: Runner, lanes: Sequence[Lane | SpreadLoad]) -> None:
         self._runner, self._lanes = runner, lanes
         self._calls: Counter[str] = Counter()
         self._bad: Counter[str] = Counter()
@@ -22,7 +23,7 @@ class HealthGate:
         self._last_detail: dict[str, str | None] = {}
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Call) and event.outcome not in ("dropped", "abandoned"):
+        if isinstance(event, Call) and event.is_of_the_system:
             name, bad = event.operation, event.outcome != "ok"
             self._calls[name] += 1
             self._bad[name] += bad

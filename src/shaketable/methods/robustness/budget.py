@@ -33,11 +33,11 @@ def sample(
 
 
 def _sort_of(frame: Factors) -> tuple[float, str]:
-    if len(frame.inputs) + bool(frame.state) + bool(frame.sessions) > 1:
+    if len(frame.inputs) + bool(frame.state) + bool(frame.sessions) + bool(frame.stress) > 1:
         return _MIXED, ""
     if frame.inputs:
         return _VALUE, next(iter(frame.inputs))
-    return _STATE if frame.state else _RACE if frame.race else _TRAFFIC, ""
+    return _STATE if frame.state or frame.stress else _RACE if frame.race else _TRAFFIC, ""
 
 
 def _depth(value: Odd) -> int:

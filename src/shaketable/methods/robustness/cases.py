@@ -1,9 +1,10 @@
 """Runs one case, and judges it. Where the description cannot say what is right, any clean answer will do."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from shaketable.history.events import CaseRan, Factors, Result
 from shaketable.methods.robustness.inputs import exceptional
@@ -23,6 +24,10 @@ from shaketable.system.operations import Operation
 from shaketable.system.parameters import ABSENT, Odd
 from shaketable.system.templates import as_text
 
+if TYPE_CHECKING:
+    from shaketable.load.pressure import Pressure
+
+_OF_A_DYING_SERVICE = ("hung", "internal-error", "corrupted")
 _ROUNDS = 3
 _DRAWS = 30
 _EXIT_NOTICE_S = 0.05
@@ -36,6 +41,7 @@ class Failure:
     operation: str
     detail: str
     cause: str = ""
+    is_cut_off: bool = False  # Its connection broke.
 
     @property
     def signature(self) -> tuple[str, str, str]:
@@ -48,6 +54,8 @@ class Ran:
     result: Literal["passed", "failed", "infeasible", "inconclusive"] = "passed"
     failure: Failure | None = None
     outcome: Result | None = None
+    worker: int | None = None
+    rode_out: bool = False
     detail: str | None = None
     overlapped: int | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -55,13 +63,14 @@ class Ran:
 
 
 class Cases:
-    def __init__(self, runner: Runner, plan: Plan) -> None:
+    def __init__(self, runner: Runner, plan: Plan, pressure: "Pressure | None" = None) -> None:
+        self._pressure = pressure
         self._runner, self._plan, self._system = runner, plan, plan.system
         self._odd: dict[tuple[str, str], dict[str, Odd]] = {}
-        self._exits: list[str] = []
+        self.exits: list[str] = []
         # Checks that fail even in a fresh session, and so can blame no case.
         self.spoilt: set[str] = set()
-        runner.services.on_exit = lambda name, how: self._exits.append(f"the service '{name}' ended: {how}")
+        runner.services.on_exit = lambda name, how: self.exits.append(f"the service '{name}' ended: {how}")
 
     def _values(self, operation: Operation, name: str) -> dict[str, Odd]:
         if (operation.name, name) not in self._odd:
@@ -80,27 +89,52 @@ class Cases:
         )
 
     async def run(self, case: Factors, number: int | None = None) -> Ran:
-        ran, recorder = Ran(case), self._runner.recorder
+        ran = await self.attempt(case)
+        if ran.failure and not case.stress and self._pressure and self._pressure.lingers:
+            ran.failure, ran.result, ran.detail = None, "inconclusive", "the stress did not go away with its load"
+        self.record(ran, number)
+        return ran
+
+    async def attempt(self, case: Factors) -> Ran:
+        ran = Ran(case)
         try:
+            await self._press(case)
             async with Stage(self._runner, self._plan.levels) as stage:
                 await self._perform(stage, ran)
         except (Inconclusive, Infeasible) as why:
             ran.result, ran.detail = "infeasible" if isinstance(why, Infeasible) else "inconclusive", str(why)
         except ModelError as error:
             ran.result, ran.detail = "inconclusive", str(error.as_bad_input())
-        if ran.result == "inconclusive" or (
-            ran.failure and ran.failure.kind in ("hung", "internal-error", "corrupted")
-        ):
-            await asyncio.sleep(_EXIT_NOTICE_S if self._runner.campaign.services else 0)
-            self._exits += filter(None, [None if self._exits else await self._runner.services.first_absent()])
-        if self._exits:
-            ran.failure, self._exits = Failure("down", case.operation, self._exits[0]), []
-            await self._runner.services.revive_dead()
+        kind = ran.failure and ran.failure.kind
+        if casualty := await self.casualty(look=ran.result == "inconclusive" or kind in _OF_A_DYING_SERVICE):
+            ran.failure = Failure("down", case.operation, casualty)
+        elif case.fault and ran.failure and ran.failure.is_cut_off:
+            ran.detail = f"{ran.failure.detail}. A session's client must connect again after a fault."
+            ran.failure, ran.result = None, "inconclusive"
         if ran.failure:
             ran.result, ran.detail = "failed", ran.failure.detail
-        kind, detail = ran.failure.kind if ran.failure else None, ran.detail and recorder.detail(ran.detail)
-        recorder.record(CaseRan(recorder.now(), number, case, ran.result, ran.outcome, kind, detail, ran.overlapped))
         return ran
+
+    async def casualty(self, *, look: bool) -> str | None:
+        """A service that has ended since this was last asked. It is started again."""
+        services = self._runner.services
+        if look:
+            await asyncio.sleep(_EXIT_NOTICE_S if self._runner.campaign.services else 0)
+            self.exits += filter(None, [None if self.exits else await services.first_absent()])
+        exits, self.exits = self.exits, []
+        if exits:
+            await services.revive_dead()
+        return exits[0] if exits else None
+
+    def record(self, ran: Ran, number: int | None) -> None:
+        recorder = self._runner.recorder
+        kind, detail = ran.failure.kind if ran.failure else None, ran.detail and recorder.detail(ran.detail)
+        known = (ran.result, ran.outcome, kind, detail, ran.overlapped, ran.worker, ran.rode_out)
+        recorder.record(CaseRan(recorder.now(), number, ran.case, *known))
+
+    async def _press(self, case: Factors, *, anew: bool = False) -> None:
+        if self._pressure and (problem := await self._pressure.go(case.stress, anew=anew)):
+            raise Inconclusive(problem)
 
     async def failing_checks(self) -> dict[str, Answer]:
         """In a fresh session that does nothing else. Raises Inconclusive if none opens."""
@@ -112,14 +146,14 @@ class Cases:
         case, levels = ran.case, self._plan.levels
         operation, odd = self._system.operations[case.operation], self.odd(case)
         home = levels.home(operation)
-        level = (case.state and levels.named(case.state)) or home
+        level = (case.state and levels.named(case.state, case.fault)) or home
         others = [] if case.race else lanes_of(self._system, case)
-        actors, *background = await all_of(
-            [
-                stage.actors(case.sessions if case.race else 1, level, case.failing),
-                *(stage.actors(1, levels.home(each)) for each in others),
-            ]
-        )
+        driving: Awaitable[list[Actor]] = stage.actors(case.sessions if case.race else 1, level, case.failing)
+        if case.fault:  # It must not hit the other sessions on their way, and it may have eased the stress.
+            await (driving := asyncio.ensure_future(driving))
+            ran.rode_out = stage.rode_out
+            await self._press(case, anew=True)
+        actors, *background = await all_of([driving, *(stage.actors(1, levels.home(each)) for each in others)])
         actor = actors[0]
         chosen, effect = self._arguments(stage, actor, operation, case, odd)
         ran.arguments = {name: await stage.look_up(actor, value, home) for name, value in actor.real(chosen).items()}
@@ -232,7 +266,8 @@ class Cases:
             if answer.cause == STUCK:
                 return _failure_of(case.operation, answer)
             if name not in self.spoilt:
-                return Failure("corrupted", case.operation, f"the check '{name}' failed: {answer.detail}", name)
+                detail = f"the check '{name}' failed: {answer.detail}"
+                return Failure("corrupted", case.operation, detail, name, _is_cut_off(answer))
         return None
 
     async def _checks(self, actor: Actor, *, with_state: bool) -> dict[str, Answer]:
@@ -263,7 +298,12 @@ def _failure_of(operation: str, answer: Answer) -> Failure:
         operation,
         detail,
         str(answer.cause or answer.status or ""),
+        _is_cut_off(answer),
     )
+
+
+def _is_cut_off(answer: Answer) -> bool:
+    return answer.outcome == "unknown" and answer.cause is not None
 
 
 def _bystanders(spans: list[Span]) -> Failure | None:

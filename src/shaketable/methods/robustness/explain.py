@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import structs
 
@@ -16,15 +15,10 @@ from shaketable.runner.requests import curl_line
 from shaketable.runner.runner import Runner
 from shaketable.system.actions import Http
 
-DependsOn = Literal["input", "concurrency", "state"]
 _CONFIRMATIONS = 5
 _TRIES_UNDER_CHANCE = 3
 _LATE_S = 1.0
 _COMEBACK_TRIES, _COMEBACK_EVERY_S = 10, 0.5
-
-
-def depends_on(case: Factors) -> DependsOn:
-    return "concurrency" if case.sessions else "state" if case.state else "input"
 
 
 def explained(runner: Runner, number: int, ran: Ran, attempts: int, reproduced: int) -> Explained:
@@ -37,8 +31,8 @@ def explained(runner: Runner, number: int, ran: Ran, attempts: int, reproduced: 
     return Explained(
         recorder.now(),
         number,
-        recorder.message(f"{failure.kind} {operation} {failure.cause} {depends_on(case)} {sorted(case.inputs)}"),
-        depends_on(case),
+        recorder.message(f"{failure.kind} {operation} {failure.cause} {_needs(case)}"),
+        case.depends_on,
         failure.kind,
         failure.operation,
         recorder.detail(failure.detail),
@@ -48,6 +42,11 @@ def explained(runner: Runner, number: int, ran: Ran, attempts: int, reproduced: 
         reproduced,
         curl and recorder.masked(curl),
     )
+
+
+def _needs(case: Factors) -> str:
+    needs = [case.depends_on, str(sorted(case.inputs)), case.fault, case.stress and "stress"]
+    return " ".join(filter(None, needs))
 
 
 class Explainer:
@@ -61,16 +60,20 @@ class Explainer:
     def passed(self, number: int, ran: Ran) -> None:
         case = ran.case
         self._previous = (number, case)
-        if self._control is None and ran.outcome == "ok" and not (case.inputs or case.state or case.sessions):
+        if self._control is None and ran.outcome == "ok" and not case.inputs and case.depends_on == "input":
             self._control = case
+
+    def known(self, ran: Ran) -> Explained | None:
+        alike = (known for failure, known in self._known if ran.failure and failure.signature == ran.failure.signature)
+        return next((known for known in alike if _includes(ran.case, known.factors)), None)
 
     async def explain(self, number: int, ran: Ran) -> None:
         assert ran.failure
         recorder = self._runner.recorder
+        if known := self.known(ran):
+            recorder.record(structs.replace(known, t=recorder.now(), case=number))
+            return
         for failure, known in self._known:
-            if failure.signature == ran.failure.signature and _includes(ran.case, known.factors):
-                recorder.record(structs.replace(known, t=recorder.now(), case=number))
-                return
             if failure.signature == ran.failure.signature and _is_another_value(ran.case, known.factors):
                 recorder.record(explained(self._runner, number, ran, 0, 0))
                 return
@@ -145,7 +148,7 @@ class Explainer:
         while not self.is_down and (simpler := next((c for c in self._simpler(best) if repr(c) not in tried), None)):
             tried.add(repr(simpler))
             # One lucky pass must not put a failure in the wrong class.
-            is_chancy = simpler.sessions or attempts > 1 or depends_on(simpler) != depends_on(best.case)
+            is_chancy = simpler.sessions or attempts > 1 or simpler.depends_on != best.case.depends_on
             tries = _TRIES_UNDER_CHANCE * attempts if is_chancy else 1
             best = (await self._repeat(simpler, failure, tries))[1] or best
         return best
@@ -156,7 +159,9 @@ class Explainer:
         if case.sessions:
             yield replace(case, admin=None, user=None, sessions=0, race=False)
         if case.state:
-            yield replace(case, state=None, failing=None)
+            yield replace(case, state=None, failing=None, fault=None)
+        if case.fault:
+            yield replace(case, fault=None)
         for name in case.inputs:
             yield replace(case, inputs={key: label for key, label in case.inputs.items() if key != name})
         may_be_the_way = ran.failure.kind in ("corrupted", "down") or ran.failure.operation != case.operation
@@ -165,11 +170,13 @@ class Explainer:
         if case.failing and case.state:
             normal = case.state.removesuffix("INVALID") + "VALID"
             if normal != self._plan.levels.home(self._plan.system.operations[case.operation]).name:
-                yield replace(case, state=normal, failing=None)
+                yield replace(case, state=normal, failing=None, fault=None)
         if case.admin and case.user:
             yield from (replace(case, admin=None), replace(case, user=None))
         if case.sessions > (low := max(low_level(self._plan.high), 1 + case.race)):
             yield replace(case, sessions=low)
+        levels = [None, *self._plan.levels.stress]  # Last, since each has to settle.
+        yield from (replace(case, stress=level) for level in levels[: levels.index(case.stress)])
 
 
 def _is_another_value(case: Factors, known: Factors) -> bool:
@@ -184,6 +191,8 @@ def _includes(case: Factors, fewer: Factors) -> bool:
         case.operation == fewer.operation
         and fewer.inputs.items() <= case.inputs.items()
         and (fewer.state is None or (case.state, case.failing) == (fewer.state, fewer.failing))
+        and fewer.fault in (None, case.fault)
+        and fewer.stress in (None, case.stress)
         and case.sessions >= fewer.sessions
         and case.race >= fewer.race
         and all(wanted in (None, own) for wanted, own in ((fewer.admin, case.admin), (fewer.user, case.user)))

@@ -1,10 +1,12 @@
 """State modelling: the levels of the phase factor, from a system's phases or else from its model."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from shaketable.planning.atlas import Atlas, Node
 from shaketable.planning.errors import ModelError
 from shaketable.planning.model import Model
+from shaketable.system.campaign import FaultPlan
 from shaketable.system.operations import Operation
 from shaketable.system.system import Description
 
@@ -21,13 +23,15 @@ class Level:
     # One of those before it ends badly.
     abnormal: bool = False
     node: Node | None = None
+    fault: str | None = None  # It is this that makes the phase end badly.
 
     def is_among(self, names: tuple[str, ...] | None) -> bool:
         return any(name.lower() in (self.name.lower(), (self.phase or "").lower()) for name in names or ())
 
 
 class Levels:
-    def __init__(self, system: Description) -> None:
+    def __init__(self, system: Description, faults: Sequence[FaultPlan] = (), stress: Sequence[str] = ()) -> None:
+        self.faults, self.stress = {each.name: each for each in faults}, list(stress)
         self.model: Model | None = None
         self.is_cut_off = False
         self._homes: dict[str, Level] = {}
@@ -35,6 +39,7 @@ class Levels:
         self.all = [Level(phases[0], phases[0])] if phases else []
         for at, phase in enumerate(phases[1:], start=1):
             self.all += [Level(f"{phase}-{end}", phase, phases[:at], end == "INVALID") for end in ("VALID", "INVALID")]
+        self.all += [replace(level, fault=name) for name in self.faults for level in self.all if level.abnormal]
         if not phases and system.state:
             self._from_model(system)
         self.all = self.all or [Level("start")]
@@ -44,8 +49,8 @@ class Levels:
         own = (level for level in self.all if level.phase == operation.phase and not level.abnormal)
         return self._homes.get(operation.name) or next(own, self.all[0])
 
-    def named(self, name: str) -> Level | None:
-        return next((level for level in self.all if level.name == name), None)
+    def named(self, name: str, fault: str | None) -> Level | None:
+        return next((level for level in self.all if (level.name, level.fault) == (name, fault)), None)
 
     def _from_model(self, system: Description) -> None:
         self.model = Model(system, dict.fromkeys(system.operations, 1), refusals=False)

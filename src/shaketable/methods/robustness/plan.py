@@ -52,7 +52,13 @@ class Plan:
     def in_order(self) -> list[Factors]:
         """The plainest first, so that a failure is met with the fewest factors, and seldom needs reducing."""
         frames = itertools.chain.from_iterable(self.frames.values())
-        return sorted(frames, key=lambda each: (each.sessions > 0) * 1.5 + bool(each.state) + len(each.inputs) * 0.9)
+        levels = [None, *self.levels.stress]  # Each has to settle, so its cases go together.
+
+        def rank(each: Factors) -> tuple[int, bool, float]:
+            plainness = (each.sessions > 0) * 1.5 + bool(each.state) + len(each.inputs) * 0.9
+            return levels.index(each.stress), bool(each.fault), plainness
+
+        return sorted(frames, key=rank)
 
 
 def bare_plan(system: Description, options: RobustnessOptions) -> Plan:
@@ -61,7 +67,8 @@ def bare_plan(system: Description, options: RobustnessOptions) -> Plan:
             "It has no operation for robustness tests.", "Describe some in Python or in a campaign.", file=system.file
         )
     settle_s = _USUAL_SETTLE_S if options.settle_s is None else options.settle_s
-    return Plan(system, Levels(system), options.mode or "state", options.concurrency or _USUAL_CONCURRENCY, settle_s)
+    levels = Levels(system, options.faults or (), options.stress or ())
+    return Plan(system, levels, options.mode or "state", options.concurrency or _USUAL_CONCURRENCY, settle_s)
 
 
 def make_plan(system: Description, options: RobustnessOptions, seed: int) -> Plan:

@@ -1,25 +1,32 @@
 """A run of robustness tests: confirm health, calibrate, run each case, and explain each failure."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from typing import Any
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+from shaketable.cluster.crew import Crew
 from shaketable.history.events import Explained, Factors, Replayed, RobustnessEnded, RobustnessStarted, Source
-from shaketable.methods.robustness.cases import Cases
+from shaketable.methods.robustness.cases import Cases, Ran
 from shaketable.methods.robustness.explain import Explainer, explained
 from shaketable.methods.robustness.inputs import exceptional
 from shaketable.methods.robustness.plan import Plan
 from shaketable.methods.robustness.space import low_level, traffic
+from shaketable.methods.robustness.spread import Dispatcher
 from shaketable.methods.robustness.stage import Inconclusive, Stage, all_of
 from shaketable.methods.robustness.traffic import Traffic, lanes_of
 from shaketable.runner.runner import Runner
 from shaketable.system.actions import Http
 from shaketable.system.errors import input_error
 
+if TYPE_CHECKING:
+    from shaketable.load.pressure import Pressure
+
 _MOST_UNSET_IN_A_ROW = 25
 
 
-async def run_robustness(runner: Runner, plan: Plan, source: Source) -> None:
-    await _conduct(runner, plan, source, _run_cases)
+async def run_robustness(runner: Runner, plan: Plan, source: Source, crew: Crew | None = None) -> None:
+    await _conduct(runner, plan, source, partial(_run_cases, crew=crew))
 
 
 async def replay_cases(
@@ -45,13 +52,15 @@ async def replay_cases(
 
 def check_fit(plan: Plan, number: int, case: Factors) -> None:
     operation = plan.system.operations.get(case.operation)
-    fits = operation is not None and (case.state is None or plan.levels.named(case.state) is not None)
+    fits = operation is not None and (case.state is None or plan.levels.named(case.state, case.fault) is not None)
+    fits = fits and case.stress in (None, *plan.levels.stress)
     for name, label in case.inputs.items() if operation and fits else ():
         assert operation
         fits = fits and name in operation.parameters and label in (each.label for each in exceptional(operation, name))
     if not fits:
         raise input_error(
-            f"Finding {number} names an operation, a value or a state that is gone.", "Run the tests again."
+            f"Finding {number} names an operation, a value, a state, a fault or a level that is gone.",
+            "Run the tests again.",
         )
 
 
@@ -65,11 +74,22 @@ async def _conduct(
     if any(isinstance(each.probe.action, Http) for each in plan.system.operations.values()):
         runner.caller.prepare_http()
     problem = await runner.stop.unless(runner.start())
-    cases = Cases(runner, plan)
-    if problem := problem or await runner.stop.unless(_ill_health(cases)):
-        recorder.remark("doubt", "unhealthy", f"The system was unhealthy before the first case. {problem}")
-    elif await runner.stop.unless(work(runner, plan, cases)):
-        recorder.record(RobustnessEnded(recorder.now()))
+    pressure = _pressure(runner) if plan.levels.stress else None
+    cases = Cases(runner, plan, pressure)
+    try:
+        if problem := problem or await runner.stop.unless(_ill_health(cases)):
+            recorder.remark("doubt", "unhealthy", f"The system was unhealthy before the first case. {problem}")
+        elif await runner.stop.unless(work(runner, plan, cases)):
+            recorder.record(RobustnessEnded(recorder.now()))
+    finally:
+        if pressure:
+            await pressure.close()
+
+
+def _pressure(runner: Runner) -> "Pressure":
+    from shaketable.load.pressure import Pressure  # Late: it loads the controller.
+
+    return Pressure(runner)
 
 
 async def _ill_health(cases: Cases) -> str | None:
@@ -80,15 +100,26 @@ async def _ill_health(cases: Cases) -> str | None:
     return next((f"The check '{name}' failed: {answer.detail}" for name, answer in failed.items()), None)
 
 
-async def _run_cases(runner: Runner, plan: Plan, cases: Cases) -> bool:
-    """False if it could not go on to the end."""
-    frames, explainer, unset = plan.in_order(), Explainer(runner, plan, cases), 0
-    is_calibrated = False
-    for number, frame in enumerate(frames, start=1):
-        if not is_calibrated and (frame.admin or frame.user):
-            is_calibrated = True
+async def _results(
+    runner: Runner, plan: Plan, cases: Cases, explainer: Explainer, crew: Crew | None
+) -> AsyncIterator[tuple[int, Ran]]:
+    frames = deque(enumerate(plan.in_order(), start=1))
+    first_busy = next((number for number, frame in frames if frame.admin or frame.user), None)
+    if crew:
+        if first_busy:
             await _calibrate(runner, plan)
-        ran = await cases.run(frame, number)
+        async for result in Dispatcher(runner, crew, cases, explainer.known).results(frames):
+            yield result
+    for number, frame in frames:
+        if number == first_busy and not crew:
+            await _calibrate(runner, plan)
+        yield number, await cases.run(frame, number)
+
+
+async def _run_cases(runner: Runner, plan: Plan, cases: Cases, crew: Crew | None) -> bool:
+    """False if it could not go on to the end."""
+    explainer, unset = Explainer(runner, plan, cases), 0
+    async for number, ran in _results(runner, plan, cases, explainer, crew):
         if ran.failure:
             await explainer.explain(number, ran)
         elif ran.result == "passed":

@@ -24,7 +24,8 @@ _EFFORT = 0.002
 
 
 def state_count(levels: Levels, mode: Mode) -> int:
-    return 1 if mode == "input" else _CONCURRENCY_STATES * (len(levels.all) if mode == "state" else 1)
+    states = len(levels.all) * (1 + len(levels.stress))
+    return 1 if mode == "input" else _CONCURRENCY_STATES * (states if mode == "state" else 1)
 
 
 def low_level(high: int) -> int:
@@ -55,6 +56,7 @@ class Space:
             self._loads[:2] = [self._weights(system, role) for role in ("admin", "user")]
             if self._loads[:2] != [[None], [None]]:
                 self._loads[2] = [high] if limits.stress else sorted({low_level(high), high})
+        self._stress: list[str | None] = [None, *(levels.stress if mode == "state" else ())]
         kept = [level for level in levels.all if self._is_kept(level)] if mode == "state" else []
         self._levels = kept or [self._home]
         self._singles = [level for level in self._levels if self._is_single(level)]
@@ -89,7 +91,7 @@ class Space:
 
     @property
     def constrained(self) -> int:
-        crossing = self._inputs * math.prod(map(len, self._loads))
+        crossing = self._inputs * len(self._stress) * math.prod(map(len, self._loads))
         return crossing if self.limits.complete else crossing * len(self._crossed) + len(self._singles)
 
     def frames(self, strength: int, random: Random) -> list[Factors]:
@@ -106,7 +108,7 @@ class Space:
         exceptional_only = Constraint(tuple(range(len(self._classes))), self._is_exceptional)
         array = cover(sizes, sets_of(sizes, columns, strength), [exceptional_only], effort=_EFFORT)
         apart = [list(self._alone(turns, name)) for name in self.odd] + [
-            list(self._states(turns)),
+            [*self._states(turns), *self._stressed(turns)],
             list(self._busy(turns)),
         ]
         mixed = (frame for group in itertools.zip_longest(*apart) for frame in group if frame)
@@ -117,6 +119,7 @@ class Space:
     def _sizes(self) -> list[int]:
         return [
             *map(len, self._classes.values()),
+            *([len(self._stress)] if len(self._stress) > 1 else []),
             *map(len, self._loads),
             1 if self.limits.complete else len(self._crossed),
         ]
@@ -135,13 +138,21 @@ class Space:
         }
         admin, user, sessions = (levels[at] for levels, at in zip(self._loads, row[-4:], strict=False))
         level = turns.random.choice(self._levels) if self.limits.complete else self._crossed[row[-1]]
+        stress = self._stress[row[-5]] if len(self._stress) > 1 else None
         return self._frame(
-            turns, level, inputs=inputs, admin=admin, user=user, sessions=sessions if admin or user else 0
+            turns,
+            level,
+            inputs=inputs,
+            admin=admin,
+            user=user,
+            sessions=sessions if admin or user else 0,
+            stress=stress,
         )
 
     def _frame(self, turns: "_Turns", level: Level | None = None, failing: str | None = None, **rest: Any) -> Factors:
         if level and level.abnormal:
-            failing = failing or turns.next(level.name, level.before[::-1])
+            failing = failing or turns.next((level.name, level.fault), level.before[::-1])
+            rest["fault"] = level.fault
         state = level.name if level and level != self._home else None
         return Factors(self.operation.name, turns.random.getrandbits(32), state=state, failing=failing, **rest)
 
@@ -158,6 +169,13 @@ class Space:
             is_own = level.abnormal and level.phase == self._home.phase
             for failing in level.before[::-1] if is_own else [None]:
                 yield self._frame(turns, level, failing)
+
+    def _stressed(self, turns: "_Turns") -> Iterator[Factors]:
+        """Valid values at each level, and in each state at the last."""
+        for name in self._stress[1:]:
+            yield self._frame(turns, stress=name)
+        for frame in self._states(turns) if len(self._stress) > 1 else ():
+            yield structs.replace(frame, stress=self._stress[-1])
 
     def _busy(self, turns: "_Turns") -> Iterator[Factors]:
         if self._mode != "input" and self.limits.races is not False and self._high > 1:

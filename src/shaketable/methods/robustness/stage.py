@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shaketable.methods.robustness.levels import Level, Levels
+from shaketable.planning.arrivals import lane_random
 from shaketable.planning.atlas import Node
 from shaketable.planning.model import Effect, Move
 from shaketable.planning.states import swap_refs
@@ -49,11 +50,13 @@ class Stage:
     def __init__(self, runner: Runner, levels: Levels) -> None:
         self._runner, self._levels = runner, levels
         self._pools: list[SessionPool] = []
+        self.rode_out = False
 
     async def __aenter__(self) -> "Stage":
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._runner.healed()
         await asyncio.shield(asyncio.gather(*map(self._close, self._pools)))
 
     async def _close(self, pool: SessionPool) -> None:
@@ -81,8 +84,12 @@ class Stage:
     async def _drive(self, actor: Actor, level: Level, failing: str | None) -> None:
         has_failed = False
         if foresee := self._runner.campaign.system.foresee:
-            foresee(actor.session.value, level.before, failing)
+            foresee(actor.session.value, level.before, None if level.fault else failing)
         for phase in level.before:
+            if level.fault and phase == failing:
+                await self._fail_by(level.fault, actor, phase)
+                has_failed = True
+                continue
             error = (await self._run(actor, self._runner.campaign.system.phases[phase], succeed=phase != failing)).error
             if error and not (has_failed and isinstance(error, Refused) and not isinstance(error, Obstacle)):
                 wanted = (
@@ -98,6 +105,14 @@ class Stage:
             actor.state = self._levels.model.initial()
             for node, move in _way_to(level.node):
                 await self._follow(actor, node, move)
+
+    async def _fail_by(self, fault: str, actor: Actor, phase: str) -> None:
+        """The phase is asked to succeed, and may do what it likes."""
+        runner = self._runner
+        if problem := await runner.inject(self._levels.faults[fault], lane_random(runner.seed, fault, phase)):
+            raise Inconclusive(problem)
+        self.rode_out = not (await self._run(actor, runner.campaign.system.phases[phase], succeed=True)).error
+        await runner.healed()
 
     async def _follow(self, actor: Actor, node: Node, move: Move) -> None:
         result = Ref(max((ref.step for ref in node.refs), default=0) + 1)

@@ -126,6 +126,13 @@ class Route:
         if self._trapped and not self._tour and self._leg.strategy != "given":
             self._left = min(self._left, self._trapped.get(self._atlas.find(state), math.inf))
 
+    def learn(self, transition: int) -> None:
+        """Another worker has covered it."""
+        self._taken.add(transition)
+        for goal in (*self._covers, *(leg.goal for leg in self._walk.legs if leg.goal)):
+            goal.note(transition, self._atlas.start.state)
+        self._tour.clear()
+
     def _next_cover(self) -> Goal | None:
         return next((cover for cover in self._covers if not cover.is_met(0, 0)), None)
 

@@ -102,6 +102,7 @@ class Triage:
         self._walk, self._hands, self._recorder = walk, hands, recorder
         self.findings: list[Finding] = []
         self.waiting: deque[Finding] = deque()
+        self.trial: Trial | None = None
         self._ids = 0
         self._repeats: Counter[int] = Counter()
         self._openings: set[str] = set()
@@ -196,7 +197,7 @@ class Triage:
     def _shows(self, finding: Finding, moves: Sequence[Move], *, keep: bool = True) -> Script[int | None]:
         """Try the steps in a new session. If they fail in the same way, they become the finding's."""
         finding.executions += 1
-        trial = new_trial(self._walk, self._hands, self._recorder)
+        self.trial = trial = new_trial(self._walk, self._hands, self._recorder)
         yield from trial.open("shrink")
         failure = yield from run_steps(trial, moves, finding.failure.signature)
         if failure is None or failure.excuse not in (None, "aborted"):

@@ -41,7 +41,7 @@ class Trial:
         self.outcomes: list[str] = []
         self.reply: Any = None
         self.next_result = Ref(1)
-        self.calling: Move | None = None
+        self.calling: tuple[Move, float] | None = None  # And since when.
         self.is_spoilt = self.has_failed = False
         # Only faults bring these about. The last step did not go as planned; a fault excuses its answer;
         # the model cannot follow the session any further.
@@ -95,7 +95,7 @@ class Trial:
         return None
 
     def _call(self, move: Move, arguments: dict[str, Any]) -> Script[Answer]:
-        self.calling = move
+        self.calling = move, self._recorder.now()
         answer = yield from self._hands.call(move.operation, arguments)
         self.calling = None
         self._note(move, answer)

@@ -1,7 +1,8 @@
 """A walk: steps, resets, and findings, until a limit or a goal ends it."""
 
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Awaitable, Callable
 
 from shaketable.history.events import Source, WalkEnded
 from shaketable.methods.walk import mapping
@@ -33,8 +34,12 @@ class Walker:
         self._began = time.monotonic()
         self._ending: str | None = None
         self._doubted: set[str] = set()
+        # What workers have done. Any thread may add to these.
+        self.covered_elsewhere: deque[int] = deque()
+        self.found_elsewhere = 0
+        self.reached_elsewhere = False
         usual = _FINDINGS_OF_A_SUITE if walk.system.is_suite else _USUAL_FINDINGS
-        self._most_findings = walk.options.max_findings or usual
+        self.most_findings = walk.options.max_findings or usual
 
     def run(self) -> Script[str]:
         """Returns why it ended."""
@@ -43,8 +48,8 @@ class Walker:
             self.route.follow(leg)
             while not (reason := self._ending or self._reason_to_stop(leg)):
                 yield from self._step()
-            if leg.goal and not self._is_met(leg):
-                excused = not leg.required or self.triage.findings or self.triage.waiting
+            if leg.goal and not self.is_met(leg):
+                excused = not leg.required or self.triage.findings or self.triage.waiting or self.found_elsewhere
                 self.recorder.remark(
                     "note" if excused else "doubt", "goal-missed", f"It did not reach {leg.text}: {reason}."
                 )
@@ -118,12 +123,16 @@ class Walker:
         else:
             self._ending = "the model allows no operation at the start"
 
-    def _is_met(self, leg: Leg) -> bool:
+    def is_met(self, leg: Leg) -> bool:
+        while self.covered_elsewhere:
+            self.route.learn(self.covered_elsewhere.popleft())
+        if self.reached_elsewhere:
+            return True
         return leg.goal is not None and leg.goal.is_met(self.steps, time.monotonic() - self._began)
 
     def _reason_to_stop(self, leg: Leg) -> str:
         walk = self.walk
-        if leg.goal and self._is_met(leg):
+        if self.is_met(leg):
             return f"it reached {leg.text}"
         if self.route.order_is_done:
             return "the given order is done"
@@ -131,13 +140,19 @@ class Walker:
             return f"it took its {plural(self.steps, 'step')}"
         if walk.options.duration_s is not None and time.monotonic() - self._began >= walk.options.duration_s:
             return f"its {show_duration(walk.options.duration_s)} were over"
-        if len(self.triage.findings) >= self._most_findings:
-            return f"it has {plural(len(self.triage.findings), 'finding')}"
+        if (findings := len(self.triage.findings) + self.found_elsewhere) >= self.most_findings:
+            return f"it has {plural(findings, 'finding')}"
         return "the way to the rest is blocked" if self.route.is_blocked else ""
 
 
-async def run_walk(runner: Runner, walk: Walk, source: Source, script: Callable[[Walker], Script[str]]) -> None:
-    """`script` is `Walker.run`, or something else that drives a walker and says why it ended."""
+async def run_walk(
+    runner: Runner,
+    walk: Walk,
+    source: Source,
+    script: Callable[[Walker], Script[str]],
+    first: Callable[[Runner, Walker], Awaitable[None]] | None = None,
+) -> None:
+    """`script` is `Walker.run`, or something else that drives a walker and says why it ended. `first` precedes it."""
     recorder, driver = runner.recorder, Driver(runner, lambda: walk.model.calls)
     recorder.record(mapping.started(walk, source, recorder.now(), recorder.clipped))
     _remark_on_the_model(walk, recorder)
@@ -149,11 +164,13 @@ async def run_walk(runner: Runner, walk: Walk, source: Source, script: Callable[
             "finding", "service-exited", f"The service '{name}' ended by itself: {how}"
         )
     walker = Walker(walk, Hands() if walk.options.offline else driver, recorder, runner.seed)
-    await driver.run(_guarded(script(walker), walker))
+    if first:
+        await first(runner, walker)
+    await driver.run(guarded(script(walker), walker))
     runner.services.on_exit = lambda name, how: None
 
 
-def _guarded(script: Script[str], walker: Walker) -> Script[None]:
+def guarded(script: Script[str], walker: Walker) -> Script[None]:
     recorder = walker.recorder
     try:
         reason = yield from script

@@ -1,5 +1,6 @@
 """The scheduler, which finds a server its host, and the worker, which builds and deletes it."""
 
+import os
 import threading
 import time
 
@@ -20,7 +21,7 @@ def work(store: Store, role: str) -> None:
     while True:
         if time.time() - beat > _HEARTBEAT_S:
             beat = time.time()
-            store.query("REPLACE INTO heartbeats VALUES (?, ?)", role, beat)
+            store.query("REPLACE INTO heartbeats VALUES (?, ?, ?)", role, beat, os.getpid())
         (_schedule if role == "scheduler" else _build_and_delete)(store)
         time.sleep(_POLL_S)
 

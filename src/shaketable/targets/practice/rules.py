@@ -3,6 +3,7 @@
 import sqlite3
 import time
 import uuid
+from pathlib import Path
 from typing import Any
 
 from shaketable.targets.practice.store import HOST_RAM_MB, RESERVABLE_MB, Store
@@ -68,9 +69,9 @@ class Cloud:
 
     def health(self, role: str | None) -> Reply:
         fresh = self._store.query(
-            "SELECT 1 FROM heartbeats WHERE role = ? AND at > ?", role, time.time() - _HEARTBEAT_LIMIT_S
+            "SELECT pid FROM heartbeats WHERE role = ? AND at > ?", role, time.time() - _HEARTBEAT_LIMIT_S
         )
-        _need(role is None or fresh, 503, "no heartbeat")
+        _need(role is None or (fresh and Path(f"/proc/{fresh[0]['pid']}").exists()), 503, "no heartbeat")
         return 200, {}
 
     def log_in(self, body: dict[str, Any]) -> Reply:

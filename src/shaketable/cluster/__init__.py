@@ -1,0 +1,1 @@
+"""Spreads a run over the workers of a Dask cluster. Only `connection` and `local` import Dask."""

@@ -1,0 +1,84 @@
+"""Cases spread over workers. The coordinator hands them out, and explains failures while the workers wait."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
+from typing import Any
+
+from shaketable.cluster.agent import Part
+from shaketable.cluster.crew import Crew
+from shaketable.cluster.member import Lost, Member
+from shaketable.history.events import Factors
+from shaketable.methods.robustness.cases import Cases, Ran
+from shaketable.methods.robustness.plan import Plan
+from shaketable.planning.states import show
+from shaketable.runner.runner import Runner
+
+Numbered = tuple[int, Factors]
+_LOST = "its worker was lost"
+
+
+class CasePart(Part):
+    def __init__(self, plan: Plan, runner: Runner) -> None:
+        self._runner, self._cases = runner, Cases(runner, plan)
+
+    async def attempt(self, case: Factors, spoilt: set[str]) -> tuple[Ran, set[str]]:
+        runner, mask, self._cases.spoilt = self._runner, self._runner.recorder.masked, spoilt
+        ran = await runner.stop.unless(self._cases.attempt(case)) or Ran(case, "inconclusive", detail="it was stopped")
+        ran.arguments = {name: _portable(value, mask) for name, value in ran.arguments.items()} if ran.failure else {}
+        ran.detail = ran.detail and mask(ran.detail)
+        ran.failure = ran.failure and replace(ran.failure, detail=mask(ran.failure.detail))
+        return ran, self._cases.spoilt
+
+
+def _portable(value: Any, mask: Callable[[str], str]) -> Any:
+    if value is None or type(value) in (bool, int, float):
+        return value
+    return mask(value if type(value) is str else show(value))
+
+
+class Dispatcher:
+    def __init__(self, runner: Runner, crew: Crew, cases: Cases, is_known: Callable[[Ran], object]) -> None:
+        self._runner, self._crew, self._cases, self._is_known = runner, crew, cases, is_known
+        self._out: dict[asyncio.Future[Any], tuple[Member, Numbered]] = {}
+
+    async def results(self, frames: deque[Numbered]) -> AsyncIterator[tuple[int, Ran]]:
+        """Each is recorded. It leaves the frames with a fault or a stress, and any that it has no worker left for."""
+        while self._hand_out(frames):
+            batch = await self._collect(asyncio.FIRST_COMPLETED)
+            casualty = None
+            if self._cases.exits or any(ran.failure and not self._is_known(ran) for _, ran in batch):
+                batch += await self._collect(asyncio.ALL_COMPLETED)
+                casualty = await self._cases.casualty(look=True)
+            is_explained = casualty is None
+            for number, ran in sorted(batch, key=lambda pair: pair[0]):
+                if casualty and ran.detail != _LOST:
+                    self._cases.record(ran, None)  # Any of them may have done it, so each is tried alone.
+                    ran = await self._cases.attempt(ran.case)
+                    is_explained |= bool(ran.failure and ran.failure.kind == "down")
+                self._cases.record(ran, number)
+                yield number, ran
+            if not is_explained:
+                self._runner.recorder.remark("finding", "down", f"While workers ran cases side by side, {casualty}")
+
+    def _hand_out(self, frames: deque[Numbered]) -> bool:
+        busy = [member for member, _ in self._out.values()]
+        for member in self._crew.living:
+            if member not in busy and frames and not (frames[0][1].fault or frames[0][1].stress):
+                frame = frames.popleft()
+                self._out[member.ask("attempt", frame[1], self._cases.spoilt)] = member, frame
+        return bool(self._out)
+
+    async def _collect(self, until: str) -> list[tuple[int, Ran]]:
+        batch = []
+        for reply in (await asyncio.wait(self._out, return_when=until))[0] if self._out else ():
+            member, (number, case) = self._out.pop(reply)
+            try:
+                ran, spoilt = reply.result()
+                self._cases.spoilt &= spoilt
+            except Lost:
+                ran = Ran(case, "inconclusive", outcome="unknown", detail=_LOST)
+            ran.worker = member.number
+            batch.append((number, ran))
+        return batch

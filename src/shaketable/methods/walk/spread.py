@@ -1,0 +1,150 @@
+"""A walk spread over workers. Each walks and shrinks in sessions of its own, and hears what the others have covered.
+
+A fault would hit them all, so they take none. The coordinator walks what is left afterwards, alone, faults included.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from shaketable.cluster.agent import Part
+from shaketable.cluster.crew import Crew
+from shaketable.cluster.member import Lost, Member
+from shaketable.history.events import Event, Found, Remark, SessionStarted, Step
+from shaketable.methods.walk.setup import Walk
+from shaketable.methods.walk.walker import Walker, guarded
+from shaketable.planning.arrivals import lane_random
+from shaketable.planning.recording import encode
+from shaketable.runner.driver import Driver
+from shaketable.runner.runner import Runner
+from shaketable.system.errors import input_error
+from shaketable.system.walks import WalkOptions
+
+_NEWS_EVERY_S = 0.1
+_IDS_A_WORKER = 10**6
+
+
+def for_workers(walk: Walk) -> WalkOptions:
+    """Its options, as they can be sent. Raises InputError if it cannot be spread."""
+    options, system = walk.options, walk.system
+    if options.offline or system.chart or system.order:
+        why = "An offline walk has no session." if options.offline else "This file gives the walk its own order."
+        raise input_error(why, "Leave out --jobs and --cluster.")
+    until = options.until
+    if callable(until):
+        if system.names.get(name := getattr(until, "__name__", "")) is not until:
+            raise input_error("Workers cannot find the function `until`.", "Define it in the system's file.")
+        until = name
+    return replace(options, until=until, faults=())
+
+
+class WalkPart(Part):
+    def __init__(self, walk: Walk, runner: Runner) -> None:
+        self._walk, self._runner = walk, runner
+        self._walker: Walker | None = None
+        walk.atlas.is_shared = True
+        walk.model.weights |= {fault.name: 0 for fault in walk.options.faults}
+
+    async def walk(self, place: int, steps: int | None, duration_s: float | None) -> bool:
+        """True if it reached the goal."""
+        runner, driver = self._runner, Driver(self._runner, lambda: self._walk.model.calls)
+        walk = replace(
+            self._walk, most_steps=steps, options=replace(self._walk.options, duration_s=duration_s, faults=())
+        )
+        seed = lane_random(runner.seed, "worker", place).getrandbits(62)
+        self._walker = walker = Walker(walk, driver, runner.recorder, seed)
+        await driver.run(guarded(walker.run(), walker))
+        return walker.is_met(walk.legs[0])
+
+    async def learn(self, covered: list[int], findings: int, reached: bool) -> None:
+        if walker := self._walker:
+            walker.covered_elsewhere += covered
+            walker.found_elsewhere, walker.reached_elsewhere = findings, reached
+
+    def under_way(self) -> Event | None:
+        trial = self._walker and (self._walker.trial or self._walker.triage.trial)
+        if not (trial and (calling := trial.calling)):
+            return None
+        (move, since), mask = calling, self._runner.recorder.clipped
+        arguments = {name: encode(value, mask) for name, value in move.arguments.items()}
+        return Step(since, move.operation.name, "unknown", arguments, detail="its worker was lost", excuse="unresolved")
+
+
+class _Gathering:
+    def __init__(self, runner: Runner, walker: Walker, members: list[Member]) -> None:
+        self._runner, self._walker, self._members = runner, walker, members
+        self._shrinking: set[int] = set()
+        self._covered: dict[int, None] = {}
+        self._signatures: dict[str, int] = {}  # And the worker that found each first.
+        self._is_called_off = False
+
+    def call_off(self) -> None:
+        """A service has ended, which the workers cannot mend. What they find from now on shows only that."""
+        self._is_called_off = True
+        for member in self._members:
+            member.tell("stop")
+
+    async def walk(self, place: int, steps: int | None, duration_s: float | None) -> None:
+        member = self._members[place]
+        member.on_event = partial(self._take, member.number)
+        with suppress(Lost):
+            reached = await member.ask("walk", place, steps, duration_s)
+            self._walker.reached_elsewhere |= reached
+
+    async def spread_the_news(self) -> None:
+        told, last = 0, (0, False)
+        while True:
+            await asyncio.sleep(_NEWS_EVERY_S)
+            covered, now = list(self._covered)[told:], (len(self._signatures), self._walker.reached_elsewhere)
+            for member in self._members if covered or now != last else ():
+                others = sum(first != member.number for first in self._signatures.values())
+                member.tell("learn", covered, others, now[1])
+            told, last = told + len(covered), now
+
+    def _take(self, worker: int, event: Event) -> None:
+        walker = self._walker
+        match event:
+            case SessionStarted():
+                (self._shrinking.add if event.purpose == "shrink" else self._shrinking.discard)(worker)
+            case Step() if worker not in self._shrinking:
+                walker.steps += 1
+                if event.transition is not None and event.transition < len(walker.walk.atlas.transitions):
+                    if event.transition not in self._covered:
+                        walker.covered_elsewhere.append(event.transition)
+                    self._covered[event.transition] = None
+            case Found() | Remark() if self._is_called_off:
+                return
+            case Found():
+                event.id += worker * _IDS_A_WORKER
+                self._signatures.setdefault(event.signature, worker)
+                walker.found_elsewhere = len(self._signatures)
+            case Remark(kind="goal-missed"):
+                return  # That is for the whole walk to say.
+        self._runner.recorder.record(event)
+
+
+async def walk_on_workers(crew: Crew, runner: Runner, walker: Walker) -> None:
+    """With faults, the workers have half of the steps or of the time."""
+    walk, members = walker.walk, crew.living
+    walk.atlas.is_shared = True
+    parts, gathering, on_exit = (
+        1 + bool(walk.options.faults),
+        _Gathering(runner, walker, members),
+        runner.services.on_exit,
+    )
+
+    def call_off(name: str, how: str) -> None:
+        on_exit(name, how)
+        gathering.call_off()
+
+    runner.services.on_exit = call_off
+    duration_s = walk.options.duration_s and walk.options.duration_s / parts
+    async with asyncio.TaskGroup() as group:
+        news = group.create_task(gathering.spread_the_news())
+        shares = [
+            walk.most_steps and len(range(n, walk.most_steps // parts, len(members))) for n in range(len(members))
+        ]
+        await asyncio.gather(*(gathering.walk(place, steps, duration_s) for place, steps in enumerate(shares)))
+        news.cancel()
+    runner.services.on_exit = on_exit
