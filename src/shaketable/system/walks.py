@@ -35,7 +35,9 @@ class WalkOptions:
     faults: "tuple[FaultPlan, ...]" = ()  # Only a campaign gives them.
 
     def over(self, other: "WalkOptions") -> "WalkOptions":
-        return replace(overlaid(self, other), weights={**other.weights, **self.weights}, faults=self.faults or other.faults)
+        return replace(
+            overlaid(self, other), weights={**other.weights, **self.weights}, faults=self.faults or other.faults
+        )
 
 
 @dataclass(frozen=True)
