@@ -23,25 +23,25 @@ scenarios:
       delete_server: *slow
   light-keystone:
     workload: *light
-    faults: {type: crash, service: keystone, count: 1, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: keystone, count: 1, arrivals: poisson, lasts: 20s}]
   light-queue:
     workload: *light
-    faults: {type: crash, service: rabbitmq, count: 1, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: rabbitmq, count: 1, arrivals: poisson, lasts: 20s}]
   light-database:
     workload: *light
-    faults: {type: crash, service: mariadb, count: 1, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: mariadb, count: 1, arrivals: poisson, lasts: 20s}]
   light-nova-api:
     workload: *light
-    faults: {type: crash, service: nova-api, count: 1, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: nova-api, count: 1, arrivals: poisson, lasts: 20s}]
   light-nova-scheduler:
     workload: *light
-    faults: {type: crash, service: nova-scheduler, count: 1, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: nova-scheduler, count: 1, arrivals: poisson, lasts: 20s}]
   light-glance-api:
     workload: *light
-    faults: {type: crash, service: glance-api, count: 1, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: glance-api, count: 1, arrivals: poisson, lasts: 20s}]
   light-neutron-server:
     workload: *light
-    faults: {type: crash, service: neutron-server, count: 1, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: neutron-server, count: 1, arrivals: poisson, lasts: 20s}]
   heavy-baseline:
     workload: &heavy
       boot_server: {count: 25, arrivals: uniform, timeout: 600s, within: 600s}
@@ -53,22 +53,22 @@ scenarios:
       delete_server: *slow
   heavy-keystone:
     workload: *heavy
-    faults: {type: crash, service: keystone, count: 10, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: keystone, count: 10, arrivals: poisson, lasts: 20s}]
   heavy-queue:
     workload: *heavy
-    faults: {type: crash, service: rabbitmq, count: 10, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: rabbitmq, count: 10, arrivals: poisson, lasts: 20s}]
   heavy-database:
     workload: *heavy
-    faults: {type: crash, service: mariadb, count: 10, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: mariadb, count: 10, arrivals: poisson, lasts: 20s}]
   heavy-nova-api:
     workload: *heavy
-    faults: {type: crash, service: nova-api, count: 10, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: nova-api, count: 10, arrivals: poisson, lasts: 20s}]
   heavy-nova-scheduler:
     workload: *heavy
-    faults: {type: crash, service: nova-scheduler, count: 10, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: nova-scheduler, count: 10, arrivals: poisson, lasts: 20s}]
   heavy-glance-api:
     workload: *heavy
-    faults: {type: crash, service: glance-api, count: 10, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: glance-api, count: 10, arrivals: poisson, lasts: 20s}]
   heavy-neutron-server:
     workload: *heavy
-    faults: {type: crash, service: neutron-server, count: 10, arrivals: poisson, lasts: 20s}
+    faults: [{type: crash, service: neutron-server, count: 10, arrivals: poisson, lasts: 20s}]
