@@ -144,16 +144,10 @@ class Session:
         self.meter, self.trace = meter or Meter(), []
 
     def do(self, op, *args):
-        m = self.meter
-        m.executions += not self.trace
-        m.steps += 1
-        self.trace.append((op, *args))
+        self.meter.count(self.trace, (op, *args))
         self.model.apply(op, *args)
         getattr(self.broker, op)(*([list(self.broker.open)[args[0]]] if op in ("ack", "reject") else args))
-        if self.broker.observe() != self.model.observe():
-            m.last = list(self.trace)
-            m.first = m.first or (m.steps, m.executions, m.last)
-            raise Mismatch(f"{self.broker.observe()} != {self.model.observe()}")
+        self.meter.compare(self.trace, self.broker.observe(), self.model.observe())
 
 
 def shortest(bug):

@@ -112,11 +112,6 @@ def circumstances(case: Factors) -> str:
     return ", ".join(words)
 
 
-def _mode_of(case: Factors) -> str:
-    """The first mode that has this case."""
-    return "state" if case.state or case.stress else "concurrency" if case.sessions else "input"
-
-
 class _Pass:
     def __init__(self) -> None:
         self.said, self.started = Statements(), _NOT_STARTED
@@ -165,7 +160,7 @@ class _Pass:
         planned = [self.started.operations[name] for name in names if name in self.started.operations]
         own = {number: ran for number, ran in self.cases.items() if ran.factors.operation in names}
         results = Counter(ran.result for ran in own.values())
-        judged = {number: _mode_of(ran.factors) for number, ran in own.items() if ran.result in ("passed", "failed")}
+        judged = {number: ran.factors.first_mode for number, ran in own.items() if ran.result in ("passed", "failed")}
         modes: dict[str, Ratio | None] = dict.fromkeys(MODES)
         for at, mode in enumerate(MODES):
             tests = [number for number, first in judged.items() if first in MODES[: at + 1]]

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from shaketable.system.campaign import AtLevel, Requirement
+from shaketable.system.robustness import Mode
 
 FORMAT = 1
 
@@ -330,8 +331,14 @@ class Factors(msgspec.Struct, frozen=True, omit_defaults=True):
     stress: str | None = None
 
     @property
-    def depends_on(self) -> Literal["input", "concurrency", "state"]:
-        return "concurrency" if self.sessions else "state" if self.state or self.stress else "input"
+    def first_mode(self) -> Mode:
+        """The first mode that has this case."""
+        return "state" if self.state or self.stress else "concurrency" if self.sessions else "input"
+
+    @property
+    def depends_on(self) -> Mode:
+        """The class of a failure that needs all these factors. One that needs other sessions is put down to them."""
+        return "concurrency" if self.sessions else self.first_mode
 
 
 class CaseRan(Event, tag="case"):
@@ -353,7 +360,7 @@ class Explained(Event, tag="explained"):
 
     case: int
     cause: str
-    depends_on: Literal["input", "concurrency", "state"]
+    depends_on: Mode
     kind: str
     operation: str
     detail: str

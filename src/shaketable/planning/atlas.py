@@ -29,12 +29,21 @@ class Node:
     depth: int = 0
     edges: "list[Edge] | None" = None
 
-    def path(self) -> list[Move]:
-        moves, node = [], self
+    @property
+    def next_result(self) -> Ref:
+        """A stand-in for the next reply, unlike any that the state holds."""
+        return Ref(max((ref.step for ref in self.refs), default=0) + 1)
+
+    def way(self) -> "list[tuple[Node, Move]]":
+        """The moves from the start to here, each with the node that it leaves."""
+        steps, node = [], self
         while node.came_from:
-            node, move = node.came_from
-            moves.append(move)
-        return moves[::-1]
+            steps.append(node.came_from)
+            node = node.came_from[0]
+        return steps[::-1]
+
+    def path(self) -> list[Move]:
+        return [move for _, move in self.way()]
 
 
 class Edge(NamedTuple):
@@ -129,7 +138,7 @@ class Atlas:
         if node.edges is not None:
             return node.edges
         model, edges = self.model, []
-        probe = Prober(model, node.state, Ref(max((ref.step for ref in node.refs), default=0) + 1))
+        probe = Prober(model, node.state, node.next_result)
         for name, weight in model.offered(node.state).items():
             operation = model.system.operations[name]
             targets: set[Node | None] = set()

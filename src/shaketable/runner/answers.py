@@ -35,18 +35,26 @@ class Answer(msgspec.Struct, frozen=True):
     excuse: Literal["skipped", "unresolved", "aborted"] | None = None
     # The tester could not put its arguments into a request or a command, so the system saw nothing.
     unsent: bool = False
+    # Its deadline passed; it was not the reply that `expect` wants.
+    is_late: bool = False
+    is_wrong: bool = False
 
     @property
     def ok(self) -> bool:
         return self.outcome == "ok"
 
+    @property
+    def value(self) -> Any:
+        """The reply as a model and later calls see it: a body or an output loses its last line break."""
+        return self.reply.strip() if self.status is not None and self.ok else self.reply
+
 
 def no_answer(timeout_s: float) -> Answer:
-    return Answer("unknown", f"no answer in {show_duration(timeout_s)}", spoils_session=True)
+    return Answer("unknown", f"no answer in {show_duration(timeout_s)}", spoils_session=True, is_late=True)
 
 
 def wrong_answer(reply: Any) -> Answer:
-    return Answer("failed", f"wrong answer: {_short.repr(reply)}", cause="wrong answer")
+    return Answer("failed", f"wrong answer: {_short.repr(reply)}", cause="wrong answer", is_wrong=True)
 
 
 def explain(error: BaseException) -> str:
@@ -91,5 +99,5 @@ def judge(probe: Probe, values: Values, *, usual: Outcome, status: int, reply: s
     if outcome != "ok":
         return Answer(outcome, said, status, reply)
     if expect and (wanted := expect.mismatch(status, reply, values)):
-        return Answer("failed", f"wrong answer: {wanted}; got {said}", status, reply)
+        return Answer("failed", f"wrong answer: {wanted}; got {said}", status, reply, is_wrong=True)
     return Answer("ok", None, status, reply)

@@ -1,4 +1,4 @@
-"""Runs one case, and judges it. Where the description cannot say what is right, any clean answer will do."""
+"""Runs one case: its sessions, its arguments, its traffic, the call, and the checks after it."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from shaketable.history.events import CaseRan, Factors, Result
 from shaketable.methods.robustness.inputs import exceptional
+from shaketable.methods.robustness.judging import Failure, Tested, bystanders, failure_of, is_cut_off
 from shaketable.methods.robustness.levels import Level
 from shaketable.methods.robustness.plan import Plan
 from shaketable.methods.robustness.stage import Actor, Inconclusive, Infeasible, Stage, all_of
-from shaketable.methods.robustness.traffic import NEVER_DONE, Span, Traffic, lanes_of, timed_call
+from shaketable.methods.robustness.traffic import Span, Traffic, lanes_of, timed_call
 from shaketable.planning.arguments import NoValue, draw_arguments
 from shaketable.planning.errors import ModelError
 from shaketable.planning.model import Effect, Move
-from shaketable.planning.states import clone, show
+from shaketable.planning.replies import real
+from shaketable.planning.states import clone
 from shaketable.runner.answers import Answer
 from shaketable.runner.runner import Runner
 from shaketable.system.actions import Function
-from shaketable.system.grounds import ENDED_BADLY, OBSTACLE, STUCK
+from shaketable.system.grounds import STUCK
 from shaketable.system.operations import Operation
 from shaketable.system.parameters import ABSENT, Odd
-from shaketable.system.templates import as_text
 
 if TYPE_CHECKING:
     from shaketable.load.pressure import Pressure
@@ -31,21 +32,6 @@ _OF_A_DYING_SERVICE = ("hung", "internal-error", "corrupted")
 _ROUNDS = 3
 _DRAWS = 30
 _EXIT_NOTICE_S = 0.05
-_CAME_TO_NOTHING = (NEVER_DONE, ENDED_BADLY)
-
-
-@dataclass(frozen=True)
-class Failure:
-    kind: str
-    # The operation that showed it, which under traffic may be another than the one that was tested.
-    operation: str
-    detail: str
-    cause: str = ""
-    is_cut_off: bool = False  # Its connection broke.
-
-    @property
-    def signature(self) -> tuple[str, str, str]:
-        return self.kind, self.operation, self.cause
 
 
 @dataclass
@@ -156,7 +142,8 @@ class Cases:
         actors, *background = await all_of([driving, *(stage.actors(1, levels.home(each)) for each in others)])
         actor = actors[0]
         chosen, effect = self._arguments(stage, actor, operation, case, odd)
-        ran.arguments = {name: await stage.look_up(actor, value, home) for name, value in actor.real(chosen).items()}
+        chosen = real(chosen, actor.refs)
+        ran.arguments = {name: await stage.look_up(actor, value, home) for name, value in chosen.items()}
         lanes = [(own[0].session, each) for own, each in zip(background, others, strict=True)]
         async with Traffic(self._runner, lanes, case.seed) as traffic:
             spans = [] if case.idle else await self._call(actors, operation, ran.arguments)
@@ -164,7 +151,7 @@ class Cases:
             ran.curl = self._system.last_request(actor.session.value) if self._system.last_request else None
             ran.overlapped = sum(map(spans[0].overlaps, (*spans, *traffic.spans))) if case.sessions else None
             ran.failure = self._judge(ran, actor, spans, level, effect)
-        ran.failure = ran.failure or _bystanders(traffic.spans)
+        ran.failure = ran.failure or bystanders(traffic.spans)
         await asyncio.sleep(self._plan.settle_s if case.settle_s is None else case.settle_s)
         if ran.failure is None:
             ran.failure = await self._corruption(actor, case)
@@ -219,55 +206,22 @@ class Cases:
         return spans
 
     def _judge(self, ran: Ran, actor: Actor, spans: list[Span], level: Level, effect: Effect | None) -> Failure | None:
-        case, answers = ran.case, [span.answer for span in spans if span.answer]
-        name, operation, answer = case.operation, self._system.operations[case.operation], answers[0]
-        if answer.unsent or (answer.outcome == "dropped" and answer.cause != OBSTACLE):
-            raise (Infeasible if answer.unsent else Inconclusive)(answer.detail)
-        # A quota is a fair answer to a wild value, and to a plain one it is no answer at all.
-        if answer.cause == OBSTACLE and not (case.inputs or any(each.ok for each in answers)):
-            raise Inconclusive(answer.detail)
-        ran.outcome = "refused" if answer.cause == OBSTACLE else answer.outcome
-        was_accepted = answer.ok or answer.cause in (*_CAME_TO_NOTHING, STUCK)
-        if was_accepted and (invalid := [key for key, each in self.odd(case).items() if each.invalid]):
-            return Failure("invalid-accepted", name, f"it took {_shown(ran.arguments, invalid)}")
-        belongs = not case.state or (operation.phase is None and level.phase is not None and not level.abnormal)
-        is_allowed = not effect.refusal if effect and operation.model else belongs
-        is_due = is_allowed and not case.inputs and not self._at_limits(operation, ran.arguments)
-        # A call that need not be taken may also be taken and then come to nothing.
-        if unclean := [
-            each for each in answers if _is_unclean(each) and (is_due or each.cause not in _CAME_TO_NOTHING)
-        ]:
-            return _failure_of(name, unclean[0])
-        accepted = [each for each in answers if each.ok]
-        if is_due and not accepted:
-            return Failure("valid-refused", name, answer.detail or "")
-        if effect and effect.refusal and accepted:
-            return Failure("invalid-accepted", name, "the model says that it must be refused in this state", "state")
-        if self._plan.levels.model and (accepted or was_accepted):
-            return self._follow_model(actor, name, answer, effect if answer.ok and not case.race else None)
-        return None
-
-    def _follow_model(self, actor: Actor, name: str, answer: Answer, effect: Effect | None) -> Failure | None:
-        actor.is_modelled = effect is not None
-        if effect is None:
-            return None
-        is_text = answer.status is not None
-        actor.result.value = got = answer.reply.strip() if is_text else answer.reply
-        actor.state, actor.refs[actor.result] = effect.after, actor.result
-        expected = actor.real(effect.expected)
-        if effect.expected is None or (as_text(expected) if is_text else expected) == got:
-            return None
-        return Failure("wrong-answer", name, f"it returned {show(got)}, and the model says {show(expected)}")
+        case, operation = ran.case, self._system.operations[ran.case.operation]
+        invalid = {name: ran.arguments[name] for name, each in self.odd(case).items() if each.invalid}
+        is_plain = not case.inputs and not self._at_limits(operation, ran.arguments)
+        tested = Tested(case, operation, level, effect, invalid, is_plain, [x.answer for x in spans if x.answer])
+        ran.outcome = tested.outcome()
+        return tested.failure() or (tested.follow_model(actor) if self._plan.levels.model else None)
 
     async def _corruption(self, actor: Actor, case: Factors) -> Failure | None:
         failed = await self._checks(actor, with_state=actor.is_modelled)
         self.spoilt &= failed.keys() | {check.name for check in self._system.checks.values() if check.takes_state}
         for name, answer in failed.items():
             if answer.cause == STUCK:
-                return _failure_of(case.operation, answer)
+                return failure_of(case.operation, answer)
             if name not in self.spoilt:
                 detail = f"the check '{name}' failed: {answer.detail}"
-                return Failure("corrupted", case.operation, detail, name, _is_cut_off(answer))
+                return Failure("corrupted", case.operation, detail, name, is_cut_off(answer))
         return None
 
     async def _checks(self, actor: Actor, *, with_state: bool) -> dict[str, Answer]:
@@ -278,35 +232,3 @@ class Cases:
                 if not (answer := await self._runner.caller.call(check.probe, session=actor.session, extra=extra)).ok:
                     failed[check.name] = answer
         return failed
-
-
-def _shown(arguments: dict[str, Any], names: list[str]) -> str:
-    return ", ".join(f"{name}={show(arguments[name])}" for name in names)
-
-
-def _is_unclean(answer: Answer) -> bool:
-    return answer.outcome in ("failed", "unknown") and not answer.unsent
-
-
-def _failure_of(operation: str, answer: Answer) -> Failure:
-    detail = answer.detail or ""
-    if answer.cause in (NEVER_DONE, STUCK):
-        return Failure("stuck", operation, detail)
-    kind = "hung" if detail.startswith("no answer in") else "internal-error"
-    return Failure(
-        "wrong-answer" if detail.startswith("wrong answer") else kind,
-        operation,
-        detail,
-        str(answer.cause or answer.status or ""),
-        _is_cut_off(answer),
-    )
-
-
-def _is_cut_off(answer: Answer) -> bool:
-    return answer.outcome == "unknown" and answer.cause is not None
-
-
-def _bystanders(spans: list[Span]) -> Failure | None:
-    return next(
-        (_failure_of(span.operation, span.answer) for span in spans if span.answer and _is_unclean(span.answer)), None
-    )

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from shaketable.history.events import Explained, Factors
-from shaketable.methods.robustness.cases import Cases, Failure, Ran
+from shaketable.methods.robustness.cases import Cases, Ran
+from shaketable.methods.robustness.judging import Failure
 from shaketable.methods.robustness.plan import Plan
 from shaketable.methods.robustness.space import low_level
 from shaketable.methods.robustness.stage import Inconclusive

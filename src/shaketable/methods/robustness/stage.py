@@ -9,8 +9,9 @@ from shaketable.methods.robustness.levels import Level, Levels
 from shaketable.planning.arrivals import lane_random
 from shaketable.planning.atlas import Node
 from shaketable.planning.model import Effect, Move
+from shaketable.planning.replies import real
 from shaketable.planning.states import swap_refs
-from shaketable.runner.answers import explain
+from shaketable.runner.answers import Answer, explain
 from shaketable.runner.operations import Attempt
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.runner import Runner
@@ -42,8 +43,8 @@ class Actor:
     # False once a call has done what the model cannot follow.
     is_modelled: bool = True
 
-    def real(self, value: Any) -> Any:
-        return swap_refs(value, lambda ref: getattr(self.refs.get(ref), "value", None))
+    def follow(self, result: Ref, answer: Answer, effect: Effect) -> None:
+        result.value, self.refs[result], self.state = answer.value, result, effect.after
 
 
 class Stage:
@@ -103,7 +104,7 @@ class Stage:
             has_failed |= phase == failing
         if level.node and self._levels.model:
             actor.state = self._levels.model.initial()
-            for node, move in _way_to(level.node):
+            for node, move in level.node.way():
                 await self._follow(actor, node, move)
 
     async def _fail_by(self, fault: str, actor: Actor, phase: str) -> None:
@@ -115,14 +116,14 @@ class Stage:
         await runner.healed()
 
     async def _follow(self, actor: Actor, node: Node, move: Move) -> None:
-        result = Ref(max((ref.step for ref in node.refs), default=0) + 1)
+        result = node.next_result
         effect = self.predict(actor, move, result)
         answer = await self._runner.operator.call_in(
-            actor.session, Attempt(move.operation, 0, 0.0, actor.real(move.arguments))
+            actor.session, Attempt(move.operation, 0, 0.0, real(move.arguments, actor.refs))
         )
         if effect is None or not answer.ok:
             raise Inconclusive(f"on the way to its state, {move} was not ok: {answer.detail}")
-        result.value, actor.refs[result], actor.state = answer.reply, result, effect.after
+        actor.follow(result, answer, effect)
 
     def predict(self, actor: Actor, move: Move, result: Ref) -> Effect | None:
         assert self._levels.model
@@ -170,14 +171,6 @@ async def all_of(work: list[Any]) -> list[Any]:
         if isinstance(result, BaseException):
             raise result
     return list(results)
-
-
-def _way_to(node: Node) -> list[tuple[Node, Move]]:
-    steps = []
-    while node.came_from:
-        steps.append(node.came_from)
-        node = node.came_from[0]
-    return steps[::-1]
 
 
 def _unknown(own: Any) -> Any:

@@ -10,6 +10,7 @@ from shaketable.methods.walk.trial import Failure, Trial
 from shaketable.planning import possible
 from shaketable.planning.model import Effect, Model, Move
 from shaketable.planning.possible import Possibility, distinct, exact_key, landings, with_landings
+from shaketable.planning.replies import real
 from shaketable.planning.states import freeze
 from shaketable.runner.answers import Answer
 from shaketable.runner.driver import Hands, Script
@@ -57,7 +58,7 @@ class ShakenTrial(Trial):
             self._in_place, self._silences = move, 0
             return None if move.lingers else (yield from self.finish())
         result = self.next_result
-        answer = yield from self._call(move, self._real(move.arguments))
+        answer = yield from self._call(move, real(move.arguments, self._refs))
         is_silent = answer.outcome == "unknown" and self._silences is not None
         self.is_excused = self.strayed = not answer.ok and (self._in_place is not None or is_silent)
         wrong = None
@@ -83,16 +84,13 @@ class ShakenTrial(Trial):
         result, kept = self._refs[Ref(len(self.moves))], []
         for each in with_landings(self._model, self._possible):
             own = self._model.effect(move.operation, move.arguments, each.state, result)
-            if own and self._fits(move._replace(refusal=own.refusal), own, answer):
+            if own and not self._judge(move._replace(refusal=own.refusal), own, answer):
                 kept.append(each._replace(state=own.after))
         if not kept:
             return self._judge(move, effect, answer)
         self._keep(kept)
-        self.strayed = exact_key(self.state) != exact_key(effect.after) or not self._fits(move, effect, answer)
+        self.strayed = exact_key(self.state) != exact_key(effect.after) or bool(self._judge(move, effect, answer))
         return None
-
-    def _fits(self, move: Move, effect: Effect, answer: Answer) -> bool:
-        return (answer.ok and effect.expected is None and not move.refusal) or not self._judge(move, effect, answer)
 
     def _keep(self, possibilities: list[Possibility]) -> None:
         """Without those that a pending call can still make of another."""

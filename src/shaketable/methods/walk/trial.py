@@ -6,14 +6,14 @@ from typing import Any, Literal, NamedTuple
 from shaketable.history.events import SessionStarted, Step
 from shaketable.planning.model import Effect, Model, Move
 from shaketable.planning.recording import encode
-from shaketable.planning.states import show, swap_refs
+from shaketable.planning.replies import disagreement, real
+from shaketable.planning.states import swap_refs
 from shaketable.runner.answers import Answer
 from shaketable.runner.driver import Hands, Script
 from shaketable.runner.recorder import Recorder
 from shaketable.system.actions import Function
 from shaketable.system.model import Ref
 from shaketable.system.operations import Check
-from shaketable.system.templates import as_text
 
 Purpose = Literal["walk", "shrink", "replay"]
 
@@ -70,7 +70,7 @@ class Trial:
     ) -> Script[Failure | None]:
         """The effect must have been worked out with `next_result`."""
         operation, chart = move.operation, self._model.chart
-        arguments = self._real(move.arguments)
+        arguments = real(move.arguments, self._refs)
         if chart:
             arguments = _with_data(operation.probe.action, chart.data(effect.after, on_edge=True))
         answer = yield from self._call(move, arguments)
@@ -103,7 +103,7 @@ class Trial:
 
     def _note(self, move: Move, answer: Answer) -> None:
         result, self.reply = self.next_result, answer.reply
-        result.value = answer.reply.strip() if answer.status is not None and answer.ok else answer.reply
+        result.value = answer.value
         self._refs[result] = result
         self.next_result = Ref(result.step + 1)
         self.moves.append(move)
@@ -133,9 +133,6 @@ class Trial:
         message = f"The check '{check.name}' failed after {did}: {answer.detail}"
         return _failure("check", message, move, answer, check.name)
 
-    def _real(self, value: Any) -> Any:
-        return swap_refs(value, lambda ref: getattr(self._refs.get(ref), "value", None))
-
     def _judge(self, move: Move, effect: Effect, answer: Answer) -> Failure | None:
         name, outcome = move.operation.name, answer.outcome
         if outcome == "ok" and move.refusal:
@@ -143,12 +140,8 @@ class Trial:
                 "accepted", f"{name} was accepted, and the model says that it must be refused.", move, answer
             )
         if outcome == "ok":
-            expected, got = self._real(effect.expected), self._refs[Ref(len(self.moves))].value
-            if _agrees(as_text(expected) if answer.status is not None else expected, got):
-                return None
-            return _failure(
-                "wrong-answer", f"{name} returned {show(got)}, and the model says {show(expected)}.", move, answer
-            )
+            wrong = disagreement(effect.expected, answer, self._refs)
+            return _failure("wrong-answer", f"{name} {wrong}.", move, answer) if wrong else None
         if outcome == "refused" and not answer.excuse:
             if move.refusal or move.operation.model is None:
                 return None
@@ -189,13 +182,6 @@ def run_steps(trial: Trial, moves: Sequence[Move], signature: str) -> Script[Fai
 def _with_data(action: object, data: Any) -> dict[str, Any]:
     """A drawn model's variables go to a function as one mapping, and to a script one by one."""
     return {"data": data} if isinstance(action, Function) else dict(data)
-
-
-def _agrees(expected: Any, got: Any) -> bool:
-    try:
-        return bool(expected == got)
-    except Exception:
-        return False
 
 
 def _failure(kind: str, message: str, move: Move, answer: Answer, check: str = "") -> Failure:
