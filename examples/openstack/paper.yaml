@@ -9,6 +9,7 @@ settings:
   admin: on  # Creating a flavor is outside the run's project.
   scale: 1
 services: lab
+sessions: 40
 duration: 1200s
 time_scale: "{{scale}}"
 scenarios:

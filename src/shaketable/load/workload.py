@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -13,7 +14,7 @@ from shaketable.load.lanes import Lane
 from shaketable.runner.pool import SessionPool
 from shaketable.runner.runner import Runner
 from shaketable.system.actions import needs_session
-from shaketable.system.campaign import Load
+from shaketable.system.campaign import Count, Load, Timeline
 from shaketable.system.operations import Operation
 from shaketable.system.stress import Input
 
@@ -33,15 +34,19 @@ class Workload:
         sessions: int | None = None,
         writes: WriteLog | None = None,
         among: int = 1,
+        loads: Iterable[Load] = (),
     ) -> None:
-        """`among` is the number of workers that share the sessions."""
+        """`among` workers share the sessions. No pool gets more sessions than `loads` has calls for it."""
         self._runner, self._writes, campaign = runner, writes, runner.campaign
         usual = _DEFAULT_SESSIONS if campaign.system.session else _THREADS_WITHOUT_SESSIONS
         steered = [int(each.high) for each in inputs if each.knob == "concurrency"]
         size = math.ceil((sessions or campaign.sessions or max([usual, *steered])) / among)
         # Operations of the same phase share a pool, whose sessions have been through the earlier phases.
-        phases = {campaign.system.phases_before(each) for each in operations if needs_session(each.probe.action)}
-        self._pools = {each: runner.pool(each, size) for each in phases}
+        counts = {load.operation.name: _most_calls(load, size) for load in loads}
+        wanted: Counter[tuple[str, ...]] = Counter()
+        for each in (each for each in operations if needs_session(each.probe.action)):
+            wanted[campaign.system.phases_before(each)] += counts.get(each.name, size)
+        self._pools = {phases: runner.pool(phases, min(size, count)) for phases, count in wanted.items()}
 
     def pool(self, operation: Operation) -> SessionPool | None:
         phases = self._runner.campaign.system.phases_before(operation)
@@ -95,6 +100,12 @@ class Workload:
         for problem in await asyncio.gather(*map(self._runner.close_pool, self._pools.values())):
             if problem:
                 self._runner.recorder.remark("note", "clean-up", f"A session's clean-up failed: {problem}")
+
+
+def _most_calls(load: Load, otherwise: int) -> int:
+    if isinstance(load.schedule, Timeline):
+        return len(load.schedule.times_s)
+    return load.schedule.count if isinstance(load.schedule, Count) else otherwise
 
 
 async def send(lanes: Sequence[Lane], start: float, duration_s: float, until: asyncio.Event | None = None) -> None:

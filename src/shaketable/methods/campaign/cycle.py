@@ -76,7 +76,8 @@ class _Cycle:
         self._spread = SpreadLoad(runner, crew.living if crew else [], scenario, number, writes)
         own = [load for load in scenario.loads if load not in self._spread.loads]
         operations = [load.operation for load in (scenario.loads if feedback else own)]  # Settling needs them all.
-        self._workload = Workload(runner, operations, runner.campaign.stress.inputs, writes=writes)
+        inputs = runner.campaign.stress.inputs
+        self._workload = Workload(runner, operations, inputs, writes=writes, loads=() if feedback else own)
         self._lanes = self._workload.lanes(own, (scenario.name, number), feedback.dials if feedback else None)
         self._gate = HealthGate(runner, [*self._lanes, self._spread])
         for name in (load.operation.name for load in own if crew and crew.living):

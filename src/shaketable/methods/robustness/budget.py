@@ -9,7 +9,7 @@ from shaketable.methods.robustness.space import Space
 from shaketable.system.parameters import Odd
 
 # The same share is kept of each sort of frame, divided by these. A dear sort needs many sessions, or many phases.
-_VALUE, _RACE, _STATE, _TRAFFIC, _MIXED = 1.0, 0.15, 1.5, 3.0, 12.0
+_VALUE, _RACE, _STATE, _LIGHT, _HEAVY, _MIXED = 1.0, 0.15, 3.0, 8.0, 24.0, 48.0
 
 
 def sample(
@@ -37,7 +37,9 @@ def _sort_of(frame: Factors) -> tuple[float, str]:
         return _MIXED, ""
     if frame.inputs:
         return _VALUE, next(iter(frame.inputs))
-    return _STATE if frame.state or frame.stress else _RACE if frame.race else _TRAFFIC, ""
+    if frame.state or frame.stress:
+        return _STATE, ""
+    return _RACE if frame.race else _HEAVY if "high" in (frame.user, frame.admin) else _LIGHT, ""
 
 
 def _depth(value: Odd) -> int:

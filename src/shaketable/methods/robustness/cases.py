@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _OF_A_DYING_SERVICE = ("hung", "internal-error", "corrupted")
 _ROUNDS = 3
+_LONGEST_RACE_S = 4.0  # After which no round begins.
 _DRAWS = 30
 _EXIT_NOTICE_S = 0.05
 
@@ -201,7 +202,8 @@ class Cases:
             spans += await asyncio.gather(
                 *(timed_call(self._runner, each.session, operation, arguments) for each in actors)
             )
-            if any(span.answer and span.answer.spoils_session for span in spans):
+            is_slow = spans[-1].end - spans[0].start > _LONGEST_RACE_S
+            if is_slow or any(span.answer and span.answer.spoils_session for span in spans):
                 break
         return spans
 

@@ -35,6 +35,7 @@ class Plan:
     frames: dict[str, list[Factors]] = field(default_factory=dict)
     gave_up: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    is_sampled: bool = False
 
     @property
     def states(self) -> int:
@@ -55,7 +56,7 @@ class Plan:
         levels = [None, *self.levels.stress]  # Each has to settle, so its cases go together.
 
         def rank(each: Factors) -> tuple[int, bool, float]:
-            plainness = (each.sessions > 0) * 1.5 + bool(each.state) + len(each.inputs) * 0.9
+            plainness = (each.sessions > 0) * (1.4 if each.race else 1.5) + bool(each.state) + len(each.inputs) * 0.9
             return levels.index(each.stress), bool(each.fault), plainness
 
         return sorted(frames, key=rank)
@@ -128,9 +129,8 @@ def _cut(plan: Plan, limits: dict[str, Constraints], budget: int, seed: int) -> 
         raise input_error(cause, "Raise it, or choose operations with --only.")
     size = _fill(plan, {name: replace(each, strength=1) for name, each in limits.items()}, seed)
     plan.frames = sample(plan.frames, plan.spaces, budget, lane_random(seed, "budget"))
-    plan.gave_up = [
-        f"most mixes of factors, and a share of the values, states and traffic ({size:,} frames to {budget:,})"
-    ]
+    what = "the calibration, most mixes of factors, and a share of the values, states and traffic"
+    plan.is_sampled, plan.gave_up = True, [f"{what} ({size:,} frames to {budget:,})"]
 
 
 def _warnings(plan: Plan) -> list[str]:

@@ -104,7 +104,7 @@ async def _results(
     runner: Runner, plan: Plan, cases: Cases, explainer: Explainer, crew: Crew | None
 ) -> AsyncIterator[tuple[int, Ran]]:
     frames = deque(enumerate(plan.in_order(), start=1))
-    first_busy = next((number for number, frame in frames if frame.admin or frame.user), None)
+    first_busy = next((number for number, frame in frames if (frame.admin or frame.user) and not plan.is_sampled), None)
     if crew:
         if first_busy:
             await _calibrate(runner, plan)

@@ -99,7 +99,7 @@ class Client:
         name = f"{self.prefix}{next(self._numbers)}"
         made = self.call(lambda driver: work(driver, name))
         made.name = name  # Not every driver's reply has it.
-        self.own[kind, min(n for n in itertools.count(1) if (kind, n) not in self.own)] = made
+        self.own[kind, next(n for n in itertools.count(1) if (kind, n) not in self.own)] = made
         return made
 
     def delete(self, kind: str, item: Any) -> None:

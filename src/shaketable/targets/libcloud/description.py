@@ -139,7 +139,7 @@ def libcloud(login: Login, names: Mapping[str, str | None], patience_s: float | 
             parameters,
             None if name in ("list_servers", "create_keypair") else until,
             model=MODELS.get(name),
-            weight=name in MODELS,
+            weight=float(name in MODELS),
             role="user",
             load="high" if name == "boot_server" else "low",
         )

@@ -50,7 +50,9 @@ def openstack(options: Options) -> Campaign:
         yield (tenant := Tenant(cloud))
         tenant.close()
 
-    operations = {name: replace(OPERATIONS[name], model=MODELS.get(name), weight=name in MODELS) for name in names}
+    operations = {
+        name: replace(OPERATIONS[name], model=MODELS.get(name), weight=float(name in MODELS)) for name in names
+    }
     checks = [
         Check(each.__name__, Probe(Function(each), _CHECK_LIMIT_S), takes_state=each is cloud_agrees, under_load=False)
         for each in (all_comes_to_rest, cloud_agrees)
