@@ -107,6 +107,17 @@ def test_the_report_shows_the_steps_and_marks_the_picture(bench, page):
     assert page.trouble == []
 
 
+def test_the_report_thins_a_dense_model_and_keeps_the_way_to_the_failure(bench):
+    system = st.System("dial", state=lambda: [0])
+    turn = system.operation(name="turn", params={"to": st.Integer(0, 11)})(lambda to: min(to, 10))
+    turn.model(lambda state, to: state.__setitem__(0, to) or to)
+    bench.walk(system, max_findings=1)
+    html = (bench.out / "report.html").read_text()
+    assert (html.count('class="node '), html.count('class="edge failing"')) == (12, 1)
+    assert html.count('class="edge ') == 11
+    assert "11 of 144 arrows are drawn" in html
+
+
 def test_markup_in_names_states_and_replies_stays_text(bench, page):
     system = st.System(MARKUP, state=lambda: ["start"])
     system.abstraction(lambda state: state[0][:25])

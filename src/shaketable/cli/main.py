@@ -3,26 +3,45 @@
 import argparse
 import re
 import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from shaketable._version import __version__
-from shaketable.cli.ending import run_to_exit
-from shaketable.system.errors import input_error, nearest
+from shaketable.cli.ending import BAD_INPUT, run_to_exit
+from shaketable.system.errors import InputError, input_error, nearest
 
 _EXITS = """exit status:
   0 pass    1 findings    2 bad input    3 inconclusive    4 a fault could not be undone
   70 a defect in Shaketable    130, 143 interrupted, after healing and reporting"""
 _BIND = "the Python file or folder of scripts for a GraphWalker model's elements"
+_SYSTEMS = "a campaign, a system in Python, `practice`, `openstack` or `libcloud`"
+_TET_SCENARIO = "of a TET scenario file (default: all)"
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         remedy = f"See `{self.prog} --help`."
-        if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
-            message, remedy = f"'{wrong[1]}' is not known here", nearest(wrong[1], re.findall(r"[\w-]+", wrong[2]))
-        raise input_error(f"{message}.", remedy)
+        if wrong := re.fullmatch(r"argument -*(\S+): invalid choice: '(.*)' \(choose from (.*)\)", message):
+            message = f"There is no {wrong[1].lower()} '{wrong[2]}'"
+            remedy = nearest(wrong[2], re.findall(r"[\w-]+", wrong[3]))
+        elif wrong := re.fullmatch(r"argument (\S+): invalid int value: (.*)", message):
+            message, remedy = f"{wrong[1]}: {wrong[2]} will not do", "Use a whole number."
+        elif missing := re.fullmatch(r"the following arguments are required: (.*)", message):
+            message = f"`{self.prog}` needs {missing[1]}"
+        raise input_error(f"{message.removeprefix('argument ')}.", remedy)
+
+    def parse_known_args(self, *arguments: Any, **keywords: Any) -> Any:
+        """argparse leaves a command's unknown words to the top parser, which does not know that command's options."""
+        options, unknown = super().parse_known_args(*arguments, **keywords)
+        if unknown:
+            word = next((each.partition("=")[0] for each in unknown if each.startswith("-")), unknown[0])
+            close = get_close_matches(word[:100], self._option_string_actions, n=1, cutoff=0.8)
+            remedy = f"Did you mean {close[0]}?" if close else f"See `{self.prog} --help`."
+            raise input_error(f"`{self.prog}` does not take '{word}'.", remedy)
+        return options, unknown
 
 
 def _setting(text: str) -> tuple[str, str]:
@@ -34,7 +53,7 @@ def _setting(text: str) -> tuple[str, str]:
 
 def _common(command: argparse.ArgumentParser, *, runs: bool) -> None:
     if runs:
-        command.add_argument("--seed", type=int, metavar="N", help="fix every random choice")
+        command.add_argument("--seed", type=int, metavar="N", help="fix every random choice (default: a new one)")
         command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: in shaketable-runs/)")
     _settings(command)
     command.add_argument("--json", action="store_true", help="print the summary, alone, on stdout")
@@ -51,7 +70,7 @@ def _pairs(command: argparse.ArgumentParser, flag: str, dest: str, metavar: str,
 
 
 def _settings(command: argparse.ArgumentParser) -> None:
-    _pairs(command, "--set", "settings", "NAME=VALUE", "give a setting")
+    _pairs(command, "--set", "settings", "NAME=VALUE", "give a setting; may be repeated")
 
 
 def _weights(command: argparse.ArgumentParser) -> None:
@@ -59,38 +78,38 @@ def _weights(command: argparse.ArgumentParser) -> None:
 
 
 def _described(command: argparse.ArgumentParser) -> None:
-    kinds = (
-        "a campaign, Python, GraphWalker models, a TET scenario file, a folder of scripts, `openstack` or `practice`"
-    )
+    kinds = f"{_SYSTEMS}; or GraphWalker models, a TET scenario file or a folder of scripts"
     command.add_argument("files", nargs="+", metavar="FILE", help=kinds)
-    command.add_argument("--scenario", metavar="NAME", help="of a TET scenario file (default: all)")
+    command.add_argument("--scenario", metavar="NAME", help=_TET_SCENARIO)
 
 
 def _frames(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--mode", choices=["input", "concurrency", "state"], help="each has those before it (default: state)"
     )
-    command.add_argument("--budget", type=int, metavar="N", help="apply constraints until there are at most N frames")
+    command.add_argument("--budget", type=int, metavar="N", help="the most frames: constrain, or else sample")
     command.add_argument("--strength", metavar="T", help="of the covering array: 1 to 6, or all (default: 2)")
-    command.add_argument("--only", action="append", metavar="NAME", help="test this operation; may be repeated")
+    command.add_argument(
+        "--only", action="append", metavar="NAME", help="test this operation; may hold *, and be repeated"
+    )
     command.add_argument("--concurrency", type=int, metavar="N", help="sessions at the high level (default: 6)")
 
 
 def _walk(walk: argparse.ArgumentParser) -> None:
     _described(walk)
     stop = walk.add_argument_group("when to stop (whichever comes first)")
-    stop.add_argument("--steps", type=int, metavar="N", help="default: 1,000, or 100,000 on the way to a goal")
-    stop.add_argument("--duration", metavar="TIME", help="such as 10m")
-    stop.add_argument("--coverage", metavar="SHARE", help="of the model's transitions, such as 100%%")
-    stop.add_argument("--until", metavar="STATE", help="a state's label, or the name of a function of the state")
-    stop.add_argument("--max-findings", type=int, metavar="N", help="default: 10")
+    stop.add_argument("--steps", type=int, metavar="N", help="after N steps (default: 1,000; 100,000 with a goal)")
+    stop.add_argument("--duration", metavar="TIME", help="after this long, such as 10m")
+    stop.add_argument("--coverage", metavar="SHARE", help="at this share of the model's transitions, such as 100%%")
+    stop.add_argument("--until", metavar="STATE", help="at a state: its label, or the name of a function of the state")
+    stop.add_argument("--max-findings", type=int, metavar="N", help="at N findings (default: 10; 1,000 for scripts)")
     how = walk.add_argument_group("how to walk")
     how.add_argument("--strategy", metavar="NAME", help="coverage (the default), random, or given (a scenario's order)")
     how.add_argument("--length", type=int, metavar="N", help="the most steps in one session")
     how.add_argument(
         "--no-refusals", action="store_const", const=False, dest="refusals", help="try only what is allowed"
     )
-    how.add_argument("--timeout", metavar="TIME", help="for each operation, in place of its own")
+    how.add_argument("--timeout", metavar="TIME", help="for each call, in place of its operation's")
     how.add_argument("--offline", action="store_true", help="walk the model alone, and print the steps")
     how.add_argument("--interactive", action="store_true", help="choose the steps yourself")
     how.add_argument("--bind", metavar="PATH", help=_BIND)
@@ -108,14 +127,20 @@ def _stress(stress: argparse.ArgumentParser) -> None:
     stress.usage = (
         "%(prog)s FILE [options]\n       %(prog)s --input n=2..20000 --target peak-rss=600MiB -- COMMAND {{n}}"
     )
-    stress.add_argument("file", nargs="?", metavar="FILE", help="a campaign, or a system in Python")
+    stress.add_argument("file", nargs="?", metavar="FILE", help=_SYSTEMS)
     what = stress.add_argument_group("what to drive")
     for flag, metavar, purpose in (
-        ("--input", "NAME=RANGE", "LOW..HIGH, text:LOW..HIGH (or bytes, list, file), or a,b,c; env.NAME is a variable"),
+        (
+            "--input",
+            "NAME=RANGE",
+            "LOW..HIGH, text:LOW..HIGH (or bytes, list, file), or a,b,c; env.NAME is a variable; "
+            "with FILE, as in OPERATION.rate=1/s..500/s",
+        ),
         (
             "--target",
             "METER=LEVEL",
-            "peak-rss, cpu, cpu-time, time, open-files, threads, disk-io, output, or FILE's own",
+            "peak-rss, cpu, cpu-time, time, open-files, threads, disk-io, output; "
+            "with FILE, also its own, or one with a subject, as in rss:SERVICE or p95:OPERATION",
         ),
         ("--limit", "METER=LEVEL", "stop the load at this reading"),
         ("--start", "[NAME=]VALUE", "the first input (default: the low end)"),
@@ -129,10 +154,10 @@ def _stress(stress: argparse.ArgumentParser) -> None:
     )
     how.add_argument("--gains", metavar="P,I,D", help="of a PID controller (default: it tunes itself)")
     how.add_argument("--tolerance", metavar="SHARE", help="how near counts as settled (default: 2%% for memory)")
-    how.add_argument("--cases", type=int, metavar="N", help="the most test cases (default: 60)")
-    how.add_argument("--duration", metavar="TIME", help="such as 10m")
+    how.add_argument("--cases", type=int, metavar="N", help="the most test cases for each level (default: 60)")
+    how.add_argument("--duration", metavar="TIME", help="the longest to drive, such as 10m")
     how.add_argument("--every", metavar="TIME", help="the time between readings under a workload")
-    how.add_argument("--timeout", metavar="TIME", help="for each call (default for a command: 10m)")
+    how.add_argument("--timeout", metavar="TIME", help="for each call, in place of its operation's (COMMAND: 10m)")
     _common(stress, runs=True)
 
 
@@ -157,6 +182,8 @@ def _watch(watch: argparse.ArgumentParser) -> None:
     watch.add_argument("--rounds", type=int, metavar="N", help="stop when the series has this many (default: never)")
     watch.add_argument("--listen", metavar="[ADDRESS:]PORT", help="serve Prometheus metrics (on 127.0.0.1 by default)")
     _rounds(watch)
+    _workers(watch)
+    watch.add_argument("--seed", type=int, metavar="N", help="of every round (default: a new one for each)")
     _settings(watch)
 
 
@@ -170,7 +197,7 @@ def _availability(command: argparse.ArgumentParser) -> None:
         default=[],
         dest="runs",
         metavar="RUN",
-        help="what was measured",
+        help="the runs that give the `measured` parameters",
     )
     command.add_argument(
         "--label", action="append", default=[], metavar="NAME", help="of PRISM's up states (default: up)"
@@ -180,7 +207,7 @@ def _availability(command: argparse.ArgumentParser) -> None:
     _common(command, runs=True)
 
 
-def _parser() -> argparse.ArgumentParser:
+def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="shaketable",
         description="Find out how stateful infrastructure fails before its users do.",
@@ -192,14 +219,17 @@ def _parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
 
     def add(name: str, module: str, purpose: str) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False)
+        sentence = f"{purpose[0].upper()}{purpose[1:]}."
+        command = commands.add_parser(name, help=purpose, description=sentence, allow_abbrev=False)
         command.set_defaults(module=module)
         return command
 
     _common(add("demo", "demo", "try the bundled practice cloud; no root, no network"), runs=True)
 
     init = add("init", "starting", "write a commented starter that runs as it is")
-    init.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR", help="where to write it")
+    init.add_argument(
+        "folder", type=Path, nargs="?", default=Path(), metavar="DIR", help="where to write it (default: here)"
+    )
 
     check = add("check", "checking", "validate a file and show what would be done; touches nothing")
     _described(check)
@@ -224,32 +254,30 @@ def _parser() -> argparse.ArgumentParser:
     _weights(graph)
     _settings(graph)
     graph.add_argument("--format", choices=["svg", "dot", "mermaid"], help="default: by the ending of --out, or svg")
-    graph.add_argument("--out", "-o", type=Path, metavar="FILE", help="default: stdout")
+    graph.add_argument("--out", type=Path, metavar="FILE", help="the picture's file (default: stdout)")
     graph.add_argument("--max-states", type=int, default=100, metavar="N", help="cut a larger model off (default: 100)")
 
     robustness = add("robustness", "robustness", "try bad input in every phase and under concurrency")
-    robustness.add_argument("file", metavar="FILE", help="a campaign, a system in Python, `openstack` or `practice`")
+    robustness.add_argument("file", metavar="FILE", help=_SYSTEMS)
     _frames(robustness)
     robustness.add_argument("--settle", metavar="TIME", help="how long to wait for late effects (default: 10ms)")
     _workers(robustness)
     _common(robustness, runs=True)
 
     plan = add("plan", "planning", "print test frames as a table; touches nothing")
-    plan.add_argument(
-        "file", metavar="FILE", help="a campaign, a system in Python, a PICT model or a TET scenario file"
-    )
+    plan.add_argument("file", metavar="FILE", help=f"{_SYSTEMS}; or a PICT model or a TET scenario file")
     _frames(plan)
-    plan.add_argument("--scenario", metavar="NAME", help="of a TET scenario file (default: all)")
-    plan.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    plan.add_argument("--scenario", metavar="NAME", help=_TET_SCENARIO)
+    plan.add_argument("--seed", type=int, metavar="N", help="fix every random choice (default: the campaign's, or 0)")
     _common(plan, runs=False)
 
     _stress(add("stress", "stressing", "drive a resource to a level, hold it there, and find leaks"))
 
     replay = add("replay", "walking", "repeat a finding from its recorded steps")
-    replay.add_argument("run", type=Path, metavar="RUN", help="a run folder")
-    replay.add_argument("--finding", type=int, metavar="N", help="default: each")
+    replay.add_argument("run", type=Path, metavar="RUN", help="the run folder of a walk or of robustness tests")
+    replay.add_argument("--finding", type=int, metavar="N", help="the one to repeat (default: each)")
     replay.add_argument(
-        "--times", type=int, metavar="N", help="default: 3, or more for a defect that shows only sometimes"
+        "--times", type=int, metavar="N", help="how often (default: 3, or more if it shows only sometimes)"
     )
     replay.add_argument("--file", metavar="FILE", help="where the system is described, if it has moved")
     _common(replay, runs=True)
@@ -278,12 +306,28 @@ def _parser() -> argparse.ArgumentParser:
     return top
 
 
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    cut = words.index("--") if words and words[0] in ("stress", "lab") and "--" in words else len(words)
+    options = parser().parse_args(words[:cut])
+    options.words = list(words[cut + 1 :])
+    return options
+
+
 def _dispatch() -> int:
     words = sys.argv[1:]
-    cut = words.index("--") if words[:1] in (["stress"], ["lab"]) and "--" in words else len(words)
-    options = _parser().parse_args(words[:cut])
-    options.words = words[cut + 1 :]
-    status: int | None = getattr(import_module(f"shaketable.cli.{options.module}"), options.command)(options)
+    if not words:
+        parser().print_help(sys.stderr)
+        return BAD_INPUT
+    options = parse(words)
+    try:
+        status: int | None = getattr(import_module(f"shaketable.cli.{options.module}"), options.command)(options)
+    except InputError as error:
+        # The functions name a keyword. Here it was typed as an option.
+        keyword, colon, rest = str(error).partition(": ")
+        flag = f"--{keyword.replace('_', '-')}"
+        if colon and flag in (word.partition("=")[0] for word in words):
+            raise InputError(f"{flag}: {rest}") from None
+        raise
     return status or 0
 
 

@@ -92,7 +92,7 @@ def _frames(_path: Path, options: Namespace) -> _Table:
     made = make_plan(
         campaign.system,
         overlaid(robustness_options(**vars(options)), campaign.robustness),
-        options.seed or campaign.seed or 0,
+        (campaign.seed or 0) if options.seed is None else options.seed,
     )
     more = [factor for factor, levels in (("fault", made.levels.faults), ("stress", made.levels.stress)) if levels]
     rows = [

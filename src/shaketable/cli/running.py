@@ -11,12 +11,19 @@ from shaketable.api.spreading import Spread
 from shaketable.cli import ending
 from shaketable.cli.progress import Progress
 from shaketable.cli.terminal import results_only, say
+from shaketable.readers.ready import BUILT_IN
 from shaketable.reports.files import render_json
 from shaketable.reports.report import REPORT
 from shaketable.runner.stopping import Signals
+from shaketable.system.errors import input_error
 
 
 def run(options: Namespace) -> int:
+    if str(options.file) in BUILT_IN and not options.file.is_file():
+        raise input_error(
+            f"`{options.file}` has no workload and no faults of its own.",
+            f"Write a campaign with `system: {options.file}`, `workload:` and `duration:`, and run that.",
+        )
     given = {key: getattr(options, key) for key in ("cycles", "baseline", "resume", "label")}
     given["spread"] = Spread(options.jobs, options.cluster)
     return run_to_status(lambda: campaign_task(options.file, dict(options.settings), **given), options)

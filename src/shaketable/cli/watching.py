@@ -13,8 +13,10 @@ from datetime import UTC, datetime, timedelta
 from cronsim import CronSim, CronSimError
 
 from shaketable.api.campaigns import baseline_of, campaign_task
+from shaketable.api.conducting import choose_seed
 from shaketable.api.options import count, parsed
 from shaketable.api.series import Series
+from shaketable.api.spreading import Spread
 from shaketable.cli import ending
 from shaketable.cli.exporting import Exporter
 from shaketable.cli.healing import heal
@@ -39,7 +41,9 @@ def watch(options: Namespace) -> int:
             next(CronSim(options.cron, datetime.now()))
     except (CronSimError, StopIteration) as error:
         raise input_error(f"'{options.cron}' is no cron schedule: {error}.", "Write one such as '0 3 * * *'.") from None
-    campaign_task(options.file, dict(options.settings), cycles=options.cycles)
+    spread = Spread(options.jobs, options.cluster)
+    task = campaign_task(options.file, dict(options.settings), cycles=options.cycles, spread=spread)
+    choose_seed(task.campaign, options.seed)
     baseline_of(options.baseline)
     series = Series(options.out)
     with Exporter(series, options.listen) as exporter, series.locked() as lock, Signals() as signals:
@@ -119,7 +123,8 @@ class _Controller:
         words = [sys.executable, "-m", "shaketable", "run", f"--out={self._series.folder_for(number)}", *more]
         words += [f"--set={name}={value}" for name, value in options.settings]
         words += [f"--baseline={each}" for each in options.baseline]
-        words += [f"--{key}={value}" for key, value in (("cycles", options.cycles), ("label", label)) if value]
+        passed = {key: getattr(options, key) for key in ("cycles", "seed", "jobs", "cluster")} | {"label": label}
+        words += [f"--{key}={value}" for key, value in passed.items() if value is not None]
         say(f"\n== Round {number}{f': {label}' if label else ''} ==")
         with suppress(OSError):
             # If the controller is killed, its run heals and ends too.

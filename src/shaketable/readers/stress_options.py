@@ -28,6 +28,7 @@ from shaketable.system.units import parse_share, parse_weight
 
 COMMAND = "command"
 _OTHER_NAMES = {"memory": "rss", "time": "latency", "files": "open_files", "fds": "open_files"}
+_OPTION_OF = {"range": "input", "choices": "input", "setpoint": "target"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class Given:
 
 class _Options(Document):
     def error(self, where: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
-        return input_error(cause, remedy)
+        key, colon, rest = cause.partition(": ")
+        return input_error(f"{_OPTION_OF.get(key, key)}{colon}{rest}", remedy)
 
 
 def _reader(data: Any, hosts: Collection[str] = ()) -> ProbeReader:

@@ -16,6 +16,8 @@ Mark = Literal["plain", "covered", "missed", "failing"]
 _COLOURS: dict[Mark, str] = {"plain": "#44505e", "covered": "#1b7a3d", "missed": "#8b95a1", "failing": "#c62828"}
 _FILLS: dict[Mark, str] = {"plain": "#eef1f5", "covered": "#e6f4ea", "missed": "#ffffff", "failing": "#fdecec"}
 _MOST_LAYERED_EDGES = 400
+_MOST_READABLE_ARROWS = 80
+_DEEPEST_SIDEWAYS = 5
 _MOST_NAMES = 6
 _MOST_LINES = 8
 
@@ -26,6 +28,7 @@ class Graph:
     # Operations between the same two states, with the same mark, share an arrow.
     arrows: defaultdict[tuple[str, str, Mark], list[str]] = field(default_factory=lambda: defaultdict(list))
     caption: str = ""
+    is_sideways: bool = False
 
 
 def draw(
@@ -51,6 +54,25 @@ def draw(
     elif not exhaustive:
         graph.caption = "The search of the model was cut off, so there may be more."
     return graph
+
+
+def thinned(graph: Graph) -> Graph:
+    """A dense model would hide its failures in a tangle. This keeps their ways, and one way to each state."""
+    if len(graph.arrows) <= _MOST_READABLE_ARROWS:
+        return graph
+    kept = {arrow for arrow in graph.arrows if arrow[2] == "failing"}
+    depths = {"s0": 0}
+    for allowed in ([arrow for arrow in graph.arrows if arrow[2] != "missed"], graph.arrows):
+        for state in (queue := list(depths)):
+            for source, target, mark in allowed:
+                if source == state and target not in depths:
+                    kept.add((source, target, mark))
+                    depths[target] = depths[source] + 1
+                    queue.append(target)
+    arrows = defaultdict(list, {arrow: names for arrow, names in graph.arrows.items() if arrow in kept})
+    caption = f"{len(kept):,} of {len(graph.arrows):,} arrows are drawn. `shaketable graph` draws them all."
+    # A shallow tree is too wide for the page unless it lies on its side.
+    return Graph(graph.states, arrows, f"{graph.caption} {caption}".strip(), max(depths.values()) <= _DEEPEST_SIDEWAYS)
 
 
 def _failing_steps(graph: Graph, found: Sequence[Found]) -> set[tuple[str, str, str]]:
@@ -90,6 +112,7 @@ def render_dot(graph: Graph) -> str:
         "digraph model {",
         f"  graph [{font}, fontsize=11, label={_quoted([graph.caption])}, labelloc=t];",
         "  graph [nodesep=0.3, ranksep=0.35, overlap=scale];",
+        *(["  graph [rankdir=LR, nodesep=0.12];"] if graph.is_sideways else []),
         f'  node [{font}, fontsize=10, shape=box, style="rounded,filled", margin="0.14,0.06", height=0.3];',
         f"  edge [{font}, fontsize=9, arrowsize=0.7];",
     ]

@@ -32,10 +32,11 @@ class Trend:
         self._series = dict(list(self._series.items())[:_MOST_SERIES])
 
     def _rows(self) -> list[Sequence[str]]:
+        is_mixed = len({run.method for run in self._runs}) > 1
         rows: list[Sequence[str]] = [
             (
                 f"{place + 1}. {run.started_at.replace('T', ' ').removesuffix('+00:00')}",
-                run.label or run.name,
+                (run.label or run.name) + (f" ({run.method})" if is_mixed else ""),
                 run.verdict + (", regression" if any(each.kind == "regression" for each in run.findings) else ""),
                 *(words.duration(column[place]) for column in self._series.values()),
             )

@@ -100,7 +100,7 @@ def _text(summary: WalkSummary) -> str:
     for each in _findings(summary):
         lines += ["", one_line(f"Finding {each.number}: {each.message}")]
         lines += [f"  {at:>2}. {one_line(_step(step))}" for at, step in enumerate(each.steps, start=1)]
-        lines += [f"  {_how_found(summary, each)}", f"  Saved as {each.test}"]
+        lines += [f"  {_how_found(summary, each)}", f"  Saved in the run folder as {each.test}"]
     lines += ["", *map(one_line, _story(summary))]
     lines += [one_line(f"  never ran: {each.operation}: {each.reason}") for each in summary.never_ran[:_MOST_NAMED]]
     if len(summary.never_ran) > _MOST_NAMED:
@@ -132,7 +132,7 @@ def _html(analysis: WalkAnalysis) -> str:
         drawn = graph.draw(
             started.picture, started.states, started.exhaustive, analysis.covered, analysis.found[:_MOST_DRAWN]
         )
-        svg = graph.render_svg(drawn)
+        svg = graph.render_svg(graph.thinned(drawn))
     width = re.search(r'width="(\d+)', svg)
     return render_page(
         "walk.html",

@@ -1,0 +1,77 @@
+"""The commands agree with each other, and with the functions."""
+
+import argparse
+import inspect
+import json
+
+import pytest
+
+import shaketable as st
+from shaketable.cli.main import parse, parser
+
+COMMANDS = next(each for each in parser()._actions if isinstance(each, argparse._SubParsersAction)).choices
+IDLE = "operations: {home: {run: [echo, '{{n}}'], params: {n: {integer: [1, 9]}}}}\nworkload: {home: {rate: 10/s}}\n"
+IDLE += "duration: 200ms\n"
+# A function takes a mapping where an option is repeated.
+KEYWORDS = {"input": "inputs", "target": "targets", "limit": "limits", "files": "file", "run": "source"}
+ONLY_AN_OPTION = {"run": {"resume", "label"}, "walk": {"interactive"}, "replay": {"seed"}}
+ONLY_A_KEYWORD = {"stress": {"command"}, "replay": {"steps", "timeout", "scenario", "bind"}}
+
+
+@pytest.mark.parametrize("name", ["run", "walk", "robustness", "stress", "replay"])
+def test_a_function_takes_the_options_of_its_command(name):
+    options = {KEYWORDS.get(each.dest, each.dest) for each in COMMANDS[name]._actions} - {"help", "json"}
+    keywords = set(inspect.signature(getattr(st, name)).parameters)
+    assert options - keywords <= ONLY_AN_OPTION.get(name, set())
+    assert keywords - options <= ONLY_A_KEYWORD.get(name, set())
+
+
+def test_an_option_has_help_and_one_form_in_every_command():
+    forms = {}
+    for name, command in COMMANDS.items():
+        assert command.format_help().startswith(f"usage: shaketable {name}")
+        for action in command._actions:
+            assert action.help, (name, action.dest)
+            for flag in action.option_strings:
+                forms.setdefault(flag, set()).add((action.dest, action.type, action.metavar))
+    # `graph --out` is a file, and `availability --label` is PRISM's word.
+    assert {flag for flag, own in forms.items() if len(own) > 1} == {"--out", "--label"}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("wlak", "There is no command 'wlak'. Did you mean 'walk'?"),
+        ("run", "`shaketable run` needs FILE. See `shaketable run --help`."),
+        ("run x --duration 5s", "`shaketable run` does not take '--duration'. See `shaketable run --help`."),
+        ("walk x --step=4", "`shaketable walk` does not take '--step'. Did you mean --steps?"),
+        ("walk x --steps many", "--steps: 'many' will not do. Use a whole number."),
+        ("plan x --mode inpt", "There is no mode 'inpt'. Did you mean 'input'?"),
+        ("check x --set fast", "--set: 'fast' is not NAME=VALUE. See `shaketable check --help`."),
+    ],
+)
+def test_a_slip_gets_its_cause_and_a_remedy(line, message):
+    with pytest.raises(st.InputError) as raised:
+        parse(line.split())
+    assert str(raised.value) == message
+
+
+@pytest.mark.parametrize(
+    ("line", "start"),
+    [
+        ("", "usage: shaketable"),
+        ("run practice", "error: `practice` has no workload"),
+        ("stress campaign.yaml --input home.rate=1..9 --target p99=1s", "error: --input: The rate 1 has no unit."),
+        ("watch campaign.yaml --out series --rounds 1 --jobs 0", "error: --jobs: 0 will not do."),
+    ],
+)
+def test_bad_input_is_named_as_it_was_typed(bench, line, start):
+    bench.write(IDLE)
+    done = bench.cli(*line.split())
+    assert (done.returncode, done.stdout, done.stderr[: len(start)]) == (2, "", start)
+
+
+def test_watch_gives_its_seed_to_the_round(bench):
+    bench.cli("watch", bench.write(IDLE), "--out", "series", "--rounds", "1", "--seed", "0")
+    (summary,) = (bench.folder / "series").glob("*/summary.json")
+    assert json.loads(summary.read_text())["seed"] == 0
