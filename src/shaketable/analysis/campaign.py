@@ -1,10 +1,7 @@
 """From the history of a fault campaign to its summary, in two streaming passes."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-
-from msgspec import structs
 
 from shaketable.analysis.injections import injection
 from shaketable.analysis.regression import compare
@@ -40,15 +37,12 @@ def analyse(history: History) -> Analysis:
         for plan in header.scenarios
     }
     said = Statements()
-    lost = _second_pass(history, survey, tallies, timelines, said)
+    _second_pass(history, survey, tallies, timelines, said)
     for remark in survey.remarks:
         said.add(remark.level, remark.kind, remark.message)
     scenarios = [_scenario(plan, cycles[plan.name], tallies[plan.name]) for plan in header.scenarios]
     for scenario in scenarios:
         ScenarioJudge(said, scenario, cycles[scenario.name], named=len(scenarios) > 1).judge(tallies[scenario.name])
-        for name, found in scenario.operations.items():
-            found.calls += lost[scenario.name, name]
-            found.outcomes["unknown"] += lost[scenario.name, name]
     planned = sum(plan.cycles for plan in header.scenarios)
     complete = survey.ending is not None and sum(cycle.complete for cycle in survey.cycles) == planned
     if survey.baseline is not None:
@@ -63,18 +57,13 @@ def analyse(history: History) -> Analysis:
 
 def _second_pass(
     history: History, survey: Survey, tallies: _Tallies, timelines: dict[str, Timeline], said: Statements
-) -> Counter[tuple[str, str]]:
-    """Returns the unknown calls of lost workers. They are no outage of the system, so the tallies pass over them."""
-    lost: Counter[tuple[str, str]] = Counter()
+) -> None:
     coming = iter(survey.cycles)
     cycle: Cycle | None = None
     current: dict[str, CycleTally] = {}
     for event in history:
         if isinstance(event, Call):
             if cycle and event.operation in current:
-                if event.lost and event.outcome == "unknown":
-                    lost[cycle.scenario, event.operation] += 1
-                    event = structs.replace(event, outcome="abandoned")
                 current[event.operation].add(event)
                 timelines[cycle.scenario].add(cycle, event)
         elif isinstance(event, WorkerJoined | WorkerLost):
@@ -92,7 +81,6 @@ def _second_pass(
             )
     for tally in current.values():
         tally.finish()
-    return lost
 
 
 def _scenario(plan: PlannedScenario, cycles: list[Cycle], tallies: dict[str, Tally]) -> ScenarioSummary:

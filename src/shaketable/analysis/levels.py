@@ -1,5 +1,6 @@
-"""Recovery from each fault against the level of stress at which it was injected."""
+"""Recovery from each fault against the level of stress, and whether it was injected at that level."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,41 +17,54 @@ _MOST_TOLERANCES = 3
 
 
 def add_levels(summary: CampaignSummary, plans: Sequence[PlannedScenario], readings: Readings) -> None:
-    if not (readings.started and readings.started.holds):
-        return
-    hold = max(readings.started.holds, key=lambda each: len(each.levels))
+    """Every hold must be at its level. The one with the most levels is plotted."""
+    holds = readings.started.holds if readings.started else []
+    plotted = max(holds, key=lambda each: len(each.levels), default=None)
     for plan, scenario in zip(plans, summary.scenarios, strict=True):
-        summary.recovery_by_level += _points(scenario, plan.level, hold, readings) if plan.level else ()
-    for point in summary.recovery_by_level:
-        limit = _MOST_TOLERANCES * hold.tolerance
-        if off := [each for each in point.readings if each is None or abs(each / point.setpoint - 1) > limit]:
-            read = f"read {show_quantity(off[0], point.unit)}, not {show_quantity(point.setpoint, point.unit)}"
-            message = f"'{point.fault}' was meant to come with {point.level}, but the meter {read}."
-            summary.doubt("off-level", f"{message} Leave more time between faults, or widen the `tolerance`.")
+        for hold in holds:
+            for point in _points(scenario, plan.level or AtLevel(0, "", plan.name), hold, readings):
+                if plan.level and hold is plotted:
+                    summary.recovery_by_level.append(point)
+                if message := _off_level(point, hold):
+                    summary.doubt("off-level", f"Scenario '{plan.name}': {message}" if len(plans) > 1 else message)
+
+
+def _off_level(point: RecoveryAtLevel, hold: PlannedHold) -> str | None:
+    for value in point.readings:
+        if value is None:
+            return f"Before '{point.fault}', '{hold.meter}' gave no reading. Leave more time between faults."
+        if abs(value / point.setpoint - 1) > _MOST_TOLERANCES * hold.tolerance:
+            read = f"read {show_quantity(value, point.unit)}, not {show_quantity(point.setpoint, point.unit)}"
+            remedy = "Leave more time between faults, or widen the `tolerance`."
+            return f"Before '{point.fault}', '{hold.meter}' {read}. {remedy}"
+    return None
 
 
 def _points(
     scenario: ScenarioSummary, level: AtLevel, hold: PlannedHold, readings: Readings
 ) -> Iterator[RecoveryAtLevel]:
     assert readings.started
-    rows, held = readings.read(hold.meter), [fault for fault in scenario.faults if fault.took_hold]
-    times, values = readings.times[rows] + readings.started.t, readings.column("value", hold.meter)[rows]
+    times, values = readings.times + readings.started.t, readings.column("value", hold.meter)
+    held = [(x, readings.cycle_starts[scenario.name, x.cycle]) for x in scenario.faults if x.took_hold]
+    ends = sorted([0.0, *(origin + fault.end_s for fault, origin in held if fault.end_s is not None)])
 
     def before(moment: float) -> float | None:
-        last = values[: np.searchsorted(times, moment)][-_LAST_READINGS:]
-        return float(np.median(last)) if len(last) else None
+        """What was read before an earlier fault ended no longer holds. It counts only if nothing was read since."""
+        since, until = np.searchsorted(times, [ends[bisect_right(ends, moment) - 1], moment])
+        last = values[max(0, min(since, until - 1), until - _LAST_READINGS) : until]
+        return None if np.isnan(last).all() else float(np.nanmedian(last))
 
-    for name in dict.fromkeys(fault.name for fault in held):
-        own = [fault for fault in held if fault.name == name]
-        seen_s = [fault.recovered_s for fault in own if fault.recovered_s is not None]
+    for name in dict.fromkeys(fault.name for fault, _ in held):
+        own = [(fault, origin) for fault, origin in held if fault.name == name]
+        seen_s = [fault.recovered_s for fault, _ in own if fault.recovered_s is not None]
         yield RecoveryAtLevel(
             level.scenario,
             name,
             level.name,
             hold.meter,
             readings.started.meters[hold.meter].unit,
-            hold.levels[level.index],
-            [before(readings.cycle_starts[scenario.name, fault.cycle] + fault.start_s) for fault in own],
-            [fault.recovered_s for fault in own],
+            hold.levels[min(level.index, len(hold.levels) - 1)],
+            [before(origin + fault.start_s) for fault, origin in own],
+            [fault.recovered_s for fault, _ in own],
             max(seen_s) if len(seen_s) == len(own) else None,
         )

@@ -26,6 +26,7 @@ class Tally:
         self.impacts: defaultdict[str, Impact] = defaultdict(Impact)
         self.observed_s = self.degraded_s = self.resolution_s = 0.0
         self.late = 0
+        self.lost: Counter[str] = Counter()  # With their worker. They say nothing of the system, or of our pace.
         self.dropped_while_up = 0
         self.why_dropped: str | None = None
 
@@ -42,8 +43,8 @@ class Tally:
             self.errors[call.detail] += 1
 
     def summary(self) -> OperationSummary:
-        calls = self.outcomes.total()
-        judged = calls - self.dropped_while_up
+        outcomes = self.outcomes + self.lost
+        judged = self.outcomes.total() - self.dropped_while_up
         downtime_s = sum(outage.downtime_s for outage in self.outages)
         recoveries = [impact.recovery_s for impact in self.impacts.values() if impact.recovery_s is not None]
         still_down = any(impact.open for impact in self.impacts.values())
@@ -55,8 +56,8 @@ class Tally:
             action=self.planned.action,
             load=self.planned.schedule,
             timeout_s=self.planned.timeout_s,
-            calls=calls,
-            outcomes={outcome: self.outcomes[outcome] for outcome in _OUTCOMES},
+            calls=outcomes.total(),
+            outcomes={outcome: outcomes[outcome] for outcome in _OUTCOMES},
             observed_s=round(self.observed_s, 6),
             availability=max(0.0, 1 - downtime_s / self.observed_s) if judged and self.observed_s else None,
             request_availability=self.outcomes["ok"] / judged if judged else None,
@@ -118,6 +119,9 @@ class CycleTally:
     def _in_order(self, call: Call) -> None:
         tally = self._tally
         if call.outcome == "abandoned":
+            return
+        if call.lost:
+            tally.lost[call.outcome] += 1
             return
         tally.count(call)
         if call.outcome == "dropped":

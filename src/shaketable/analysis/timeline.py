@@ -47,5 +47,5 @@ class Timeline:
             slot.total_latency_s += latency_s
             if latency_s > slot.worst_latency_s:
                 slot.worst_latency_s = latency_s
-        elif call.outcome != "abandoned":
+        elif call.outcome != "abandoned" and not call.lost:
             slot.bad += 1

@@ -93,6 +93,8 @@ class SpreadLoad:
         self._members = members if self.loads else []
         self._writes = writes
         self._sending: list[asyncio.Task[None]] = []
+        self._started = False
+        self._early: list[Event] = []
         self.next_due = math.inf
 
     async def prepare(self) -> str | None:
@@ -102,7 +104,7 @@ class SpreadLoad:
         return next(filter(None, problems), None)
 
     async def begin(self) -> float:
-        """Tells the workers when the cycle starts, and returns then."""
+        """Tells the workers when the cycle starts, and returns then. Record its start before the next await."""
         now = self._runner.recorder.now
         if not self._members:
             return now()
@@ -127,11 +129,13 @@ class SpreadLoad:
             )
             self._sending.append(asyncio.create_task(self._send(member, shards, start)))
         await asyncio.sleep(start - now())
+        asyncio.get_running_loop().call_soon(self._record_the_early)
         return start
 
     async def sent(self) -> None:
         """Returns when the last call has ended, or soon after a stop."""
         await asyncio.gather(*self._sending)
+        self._record_the_early()
         self.next_due = math.inf
 
     async def confirm_health(self) -> None:
@@ -159,7 +163,16 @@ class SpreadLoad:
     def _take(self, accounts: dict[str, _Account], event: Event) -> None:
         if isinstance(event, Call):
             accounts[event.operation].note(event)
-        self._runner.recorder.record(event)
+        self._record(event)
+
+    def _record(self, event: Event) -> None:
+        """If we stall, calls come before their cycle's start is in the history, where no analysis would see them."""
+        (self._runner.recorder.record if self._started else self._early.append)(event)
+
+    def _record_the_early(self) -> None:
+        self._started, early, self._early = True, self._early, []
+        for event in early:
+            self._record(event)
 
     async def _account_for(self, account: _Account, member: Member, start: float) -> None:
         """A worker that is merely cut off goes on until it notices. What is due after that is surely never sent."""
@@ -174,7 +187,7 @@ class SpreadLoad:
             call = Call(recorder.now(), shard.operation, number, due, "unknown", 0.0, detail="its worker was lost")
             call.outcome, call.arguments = "unknown" if due < quiet_from else "dropped", shard.arguments(number)
             call.worker, call.lost = member.number, True
-            recorder.record(call)
+            self._record(call)
 
 
 class LoadPart(Part):
