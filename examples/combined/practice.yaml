@@ -17,7 +17,7 @@ stress:
 faults:
   - {type: crash, service: api, at: [300ms], lasts: 100ms}
   - {type: crash, service: scheduler, lasts: 200ms}
-duration: 3500ms
+duration: 4s
 require: {recovery: 2s}
 walk:
   faults: [crash api]

@@ -5,14 +5,21 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
-from support.bench import SHAKETABLE, need, operation, wait_until
+from support.bench import ROOT, SHAKETABLE, need, operation, wait_until
 
 import shaketable as st
 from shaketable.cluster.clock import Clock
+from shaketable.methods.walk.setup import prepare
+from shaketable.methods.walk.spread import WalkPart
+from shaketable.methods.walk.walker import Walker
 from shaketable.planning.arrivals import call_times, lane_random
+from shaketable.readers.campaign import read_campaign
+from shaketable.runner.driver import Hands
 from shaketable.system.campaign import Count
 
 CAMPAIGN = """
@@ -117,6 +124,17 @@ def test_a_system_that_no_file_gives_is_refused(bench):
     system.operation(name="nothing")(lambda: None)
     with pytest.raises(st.InputError, match="not at the top of one"):
         bench.walk(system, jobs=2)
+
+
+def test_a_worker_tours_all_but_the_faults_which_it_leaves_to_the_coordinator():
+    campaign = read_campaign(ROOT / "examples" / "combined" / "redis.yaml", {})
+    walk = prepare(campaign.system, replace(campaign.walk, offline=True, steps=12))
+    WalkPart(walk, None)
+    steps = []
+    recorder = SimpleNamespace(now=float, record=steps.append, clipped=str)
+    list(Walker(walk, Hands(), recorder, seed=1).run())
+    own = {number for each, number in walk.atlas.transitions.items() if each.operation in ("push", "pop")}
+    assert ({step.transition for step in steps[1:]}, len(walk.atlas.transitions) - len(own)) == (own, 6)
 
 
 def test_the_clock_is_bounded_by_the_quickest_way_there_and_the_quickest_way_back():

@@ -17,7 +17,7 @@ import shaketable as st
 AHEAD_S = 5000
 TLS = "distributed.comm.tls"
 SYSTEM = """
-    import socket, time
+    import os, socket, time
     from pathlib import Path
     import shaketable as st
 
@@ -30,6 +30,10 @@ SYSTEM = """
 
     @system.operation(params={"item": st.Integer(1, 3)})
     def push(stack, item):
+        if (fatal := LOG.with_name(f"fatal-{socket.gethostname()}")).exists():
+            fatal.unlink()
+            time.sleep(0.5)
+            os._exit(1)
         if not isinstance(item, int) or not 1 <= item <= 3:
             raise RuntimeError() if item == 4 else st.Refused()
         if len(stack) == 3:
@@ -117,6 +121,7 @@ def test_each_method_spreads_and_a_killed_workers_calls_are_unknown_and_never_re
     _refusals(bench, cluster)
     _walk(bench, cluster)
     _robustness(bench, cluster)
+    _lose_a_step_and_a_case(bench, cluster)
     _run_and_kill(bench, cluster)
     wait_until(lambda: not [*bench.folder.glob("n?/shaketable/ledger/*"), *bench.folder.glob("tmp/shaketable-st*")])
     assert len(cluster.processes("n2")) == 2  # unshare, and the worker, which goes on.
@@ -148,6 +153,20 @@ def _robustness(bench, cluster):
     alone = bench.robustness("stack.py", **options)
     assert (classes(summary), summary["total"]) == ([("push", "internal-error", "input")], alone["total"])
     assert {case["worker"] for case in cases} == {1, 2}
+
+
+def _lose_a_step_and_a_case(bench, cluster):
+    """The run's process on n3 dies in its first push. The Dask worker lives on."""
+    (bench.folder / "fatal-n3").touch()
+    summary = bench.walk("stack.py", cluster=cluster.address, steps=8, weights={"pop": 0})
+    lost = [(step["operation"], step["outcome"]) for step in bench.events("step") if step.get("worker") == 2]
+    assert (kinds(summary["doubts"]), summary["steps"], lost) == (["worker-lost"], 8, [("push", "unknown")])
+    (bench.folder / "fatal-n3").touch()
+    summary = bench.robustness("stack.py", cluster=cluster.address, only=["push"], mode="input")
+    cases = [case for case in bench.events("case") if case["number"]]
+    lost = [(case["result"], case["outcome"]) for case in cases if case["worker"] == 2]
+    assert (lost, "worker-lost" in kinds(summary["doubts"])) == ([("inconclusive", "unknown")], True)
+    assert sorted(case["number"] for case in cases) == list(range(1, summary["total"]["frames"] + 1))
 
 
 def _run_and_kill(bench, cluster):

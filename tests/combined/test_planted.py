@@ -19,7 +19,7 @@ def variant(bench, *changes):
 
 
 def test_recovery_grows_with_the_level_and_the_controller_waits_out_each_outage(bench):
-    summary = st.run(variant(bench, *QUICKER[:1], ("3500ms", "3200ms")), out=bench.new_out())
+    summary = st.run(variant(bench, *QUICKER[:1], ("duration: 4s", "duration: 3200ms")), out=bench.new_out())
     points = summary["recovery_by_level"]
     assert [each["readings"][0] for each in points] == pytest.approx([0.5, 0.7, 0.9], rel=0.02)
     assert [each["level"] for each in points] == [each["name"] for each in summary["scenarios"]]
@@ -69,7 +69,7 @@ def test_faults_alone_miss_them(bench):
         ("[1000, 100000]", "[1000, 30000]"),
         ("reserve: {rate: 40/s}", "reserve: {rate: 40/s}\n  list_servers: {rate: 20/s}"),
         ("scheduler, lasts", "scheduler, at: [300ms], lasts"),
-        ("duration: 3500ms", "duration: 1500ms"),
+        ("duration: 4s", "duration: 1500ms"),
     )
     summary = st.run(campaign, out=bench.new_out())
     assert (summary["findings"], [each["took_hold"] for each in summary["scenarios"][0]["faults"]]) == ([], [True] * 2)

@@ -38,6 +38,10 @@ class Route:
             goals.cover_operations(atlas),
             *([goals.cover_transitions(atlas, 1)] if atlas.is_measurable else []),
         ]
+        for transition, number in atlas.transitions.items():
+            if not walk.model.weights[transition.operation]:  # A worker's map has the faults, which it never takes.
+                for cover in self._covers:
+                    cover.note(number, atlas.start.state)
         self._trapped: dict[Node | None, float] = {
             node: 2 * sum(len(n.edges or ()) for n in t.nodes) for t in walk.traps for node in t.nodes
         }

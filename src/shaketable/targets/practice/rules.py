@@ -142,9 +142,8 @@ class Cloud:
             if self._store.defects and action == "provision" and server["status"] == "NO_HOST":
                 server["host"].upper()  # Planted defect, no-host: it takes for granted that placement worked.
             if is_tight and action == "provision" and server["status"] == "ABANDONED":
-                server[
-                    "host"
-                ].upper()  # Planted defect, tight-reclaim: short of memory, it asks its host to give some back.
+                # Planted defect, tight-reclaim: short of memory, it asks its host to give some back.
+                server["host"].upper()
             _need(server["status"] in allowed, 409, f"cannot {action} a server that is {server['status']}")
             if action == "place":
                 zone = _choice(body, "zone", "main", "empty")
