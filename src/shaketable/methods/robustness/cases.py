@@ -47,6 +47,7 @@ class Ran:
     overlapped: int | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
     curl: str | None = None
+    took_s: float = 0.0
 
 
 class Cases:
@@ -76,7 +77,9 @@ class Cases:
         )
 
     async def run(self, case: Factors, number: int | None = None) -> Ran:
+        began = self._runner.recorder.now()
         ran = await self.attempt(case)
+        ran.took_s = self._runner.recorder.now() - began
         if ran.failure and not case.stress and self._pressure and self._pressure.lingers:
             ran.failure, ran.result, ran.detail = None, "inconclusive", "the stress did not go away with its load"
         self.record(ran, number)

@@ -18,6 +18,8 @@ from shaketable.system.actions import Http
 
 _CONFIRMATIONS = 5
 _TRIES_UNDER_CHANCE = 3
+# A case that takes longer gets one try fewer, and keeps its number of sessions.
+_DEAR_S = 10.0
 _LATE_S = 1.0
 _COMEBACK_TRIES, _COMEBACK_EVERY_S = 10, 0.5
 
@@ -150,7 +152,7 @@ class Explainer:
             tried.add(repr(simpler))
             # One lucky pass must not put a failure in the wrong class.
             is_chancy = simpler.sessions or attempts > 1 or simpler.depends_on != best.case.depends_on
-            tries = _TRIES_UNDER_CHANCE * attempts if is_chancy else 1
+            tries = (_TRIES_UNDER_CHANCE - (best.took_s > _DEAR_S)) * attempts if is_chancy else 1
             best = (await self._repeat(simpler, failure, tries))[1] or best
         return best
 
@@ -174,7 +176,7 @@ class Explainer:
                 yield replace(case, state=normal, failing=None, fault=None)
         if case.admin and case.user:
             yield from (replace(case, admin=None), replace(case, user=None))
-        if case.sessions > (low := max(low_level(self._plan.high), 1 + case.race)):
+        if ran.took_s <= _DEAR_S and case.sessions > (low := max(low_level(self._plan.high), 1 + case.race)):
             yield replace(case, sessions=low)
         levels = [None, *self._plan.levels.stress]  # Last, since each has to settle.
         yield from (replace(case, stress=level) for level in levels[: levels.index(case.stress)])

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shaketable.methods.robustness.levels import Level, Levels
@@ -71,7 +71,9 @@ class Stage:
         if problem := await pool.fill():
             raise Inconclusive(problem)
         actors = [Actor(session) for session in pool.idle()]
-        await all_of([self._drive(actor, level, failing) for actor in actors])
+        need = self._runner.campaign.system.racers_need or level.before
+        shorter = replace(level, before=tuple(phase for phase in level.before if phase in need))
+        await all_of([self._drive(actor, shorter if at else level, failing) for at, actor in enumerate(actors)])
         return actors
 
     async def _run(self, actor: Actor, function: Any, **keywords: Any) -> Returned:

@@ -68,6 +68,7 @@ def openstack(options: Options) -> Campaign:
         ground=cloud,
         foresee=foresee,
         last_request=_curl,
+        racers_need=("authentication",),
     )
     robustness = RobustnessOptions(operations={name: _constraints(name) for name in names})
     return Campaign("openstack", system, robustness=robustness)

@@ -8,7 +8,7 @@ from typing import Any
 
 from shaketable.targets.cloud_model import SLOTS
 from shaketable.targets.openstack.cloud import Cloud
-from shaketable.targets.openstack.kinds import OF_ADMINS, OF_MEMBERS, SERVER, Item, Kind, is_busy
+from shaketable.targets.openstack.kinds import OF_ADMINS, OF_MEMBERS, SERVER, VOLUME, Item, Kind, is_busy
 from shaketable.targets.openstack.making import LONGEST_WAIT_S, Goal
 from shaketable.targets.openstack.removal import TROUBLE, Remover
 from shaketable.targets.openstack.rest import Api, Request
@@ -118,8 +118,10 @@ class Tenant:
 
     def close(self) -> None:
         """What will not go now is left for the run's sweep, which may use force."""
+        kept = None
         with suppress(*TROUBLE):
             kept = self._as_good_as_new()
+        with suppress(*TROUBLE):
             for kind in (*OF_MEMBERS, *OF_ADMINS):
                 if kind in self.touched:
                     remover = self.remover(kind)
@@ -136,6 +138,10 @@ class Tenant:
         if item and not is_busy(item) and item["status"] == "SHUTOFF":
             cloud.member.post(SERVER.service, f"{SERVER.at(server)}/action", {"os-start": None})
             Goal(SERVER, server, ("ACTIVE",)).wait(cloud.member, _TIDYING_S)
+            item = SERVER.shown(cloud.member, server)
+        for volume in item["os-extended-volumes:volumes_attached"] if item and not is_busy(item) else ():
+            cloud.member.delete(SERVER.service, f"{SERVER.at(server)}/os-volume_attachments/{volume['id']}")
+            Goal(VOLUME, volume["id"], ("available",)).wait(cloud.member, _TIDYING_S)
             item = SERVER.shown(cloud.member, server)
         if not item or is_busy(item) or item["status"] != "ACTIVE" or item["os-extended-volumes:volumes_attached"]:
             return None
