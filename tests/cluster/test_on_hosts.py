@@ -32,7 +32,7 @@ SYSTEM = """
     def push(stack, item):
         if (fatal := LOG.with_name(f"fatal-{socket.gethostname()}")).exists():
             fatal.unlink()
-            time.sleep(0.5)
+            time.sleep(0.3)
             os._exit(1)
         if not isinstance(item, int) or not 1 <= item <= 3:
             raise RuntimeError() if item == 4 else st.Refused()

@@ -1,6 +1,5 @@
 """Faults as steps, on a counter that lives in the test's process. The fault is a file that it looks for."""
 
-import json
 import signal
 
 import pytest
@@ -158,6 +157,5 @@ def test_redis_keeps_its_list_through_faults_only_with_its_log(bench):
     push = ("push", {"item": "a"})
     kept = st.replay(example, [under[0], push, under[1], push, ("pop", {})], out=bench.new_out())
     assert (kept["verdict"], kept["faults"]["injected"], kept["faults"]["unclear"] > 0) == ("pass", 2, True)
-    weights = ["--weight", "freeze*=0", "--weight", "pop=0"]
-    done = bench.cli_out("walk", example, "--set", "appendonly=no", *weights, "--seed", "1", "--json")
-    assert (done.returncode, names(json.loads(done.stdout)["findings"][0]["steps"])) == (1, ["push", "crash redis"])
+    (lost,) = bench.walk(example, settings={"appendonly": "no"}, weights={"freeze*": 0, "pop": 0})["findings"]
+    assert names(lost["steps"]) == ["push", "crash redis"]

@@ -9,13 +9,13 @@ import tempfile
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import Any
 
 import dask
 import distributed
 
+from shaketable.runner.helpers import helper_command
 from shaketable.system.errors import input_error
 
 # No task is ever run, so there is nothing to profile, and no page to serve.
@@ -37,11 +37,10 @@ async def local_cluster(jobs: int) -> AsyncIterator[tuple[str, Any]]:
     except ImportError:
         raise input_error("Local workers need `cryptography`.", "Run: pip install 'shaketable[cluster]'") from None
     scheduler = await _started(lambda: _dask.Scheduler(**_LOOPBACK, protocol="tls", security=security))
-    code = "import sys; sys.path.append(sys.argv.pop()); from shaketable.cluster.local import main; main()"
+    command = helper_command("cluster.local", bare=False)
     workers: list[Popen[bytes]] = []
     try:
         for _ in range(jobs):
-            command = [sys.executable, "-P", "-c", code, str(Path(__file__).parents[2])]
             workers.append(worker := Popen(command, stdin=PIPE, stdout=DEVNULL, bufsize=0, start_new_session=True))
             pickle.dump((scheduler.address, security), worker.stdin)  # type: ignore[arg-type]
         ends = asyncio.get_running_loop().time() + _START_S

@@ -5,14 +5,13 @@ These are called with `Client.run`, never as tasks. The scheduler keeps no recor
 
 import asyncio
 import os
-import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from subprocess import PIPE
 
 from shaketable._version import __version__
 from shaketable.cluster.messages import AGENT_VARIABLE, SILENCE_S, frame
+from shaketable.runner.helpers import helper_command
 
 _MOST_WAITING = 32 * 2**20
 _GATHER_S, _QUIET_S = 0.04, 0.5
@@ -57,9 +56,8 @@ async def launch(name: str, version: str) -> str | None:
     """Returns what went wrong."""
     if version != __version__:
         return f"It has Shaketable {__version__}, and this is {version}. Install the same on both."
-    code = "import sys; sys.path.append(sys.argv.pop()); from shaketable.api.agent import main; main()"
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-c", code, str(Path(__file__).parents[2])),
+        *helper_command("api.agent", bare=False),
         stdin=PIPE,
         stdout=PIPE,
         env={**os.environ, AGENT_VARIABLE: "1"},
