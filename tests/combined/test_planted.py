@@ -20,16 +20,16 @@ def variant(bench, *changes):
 
 def test_recovery_grows_with_the_level_and_the_controller_waits_out_each_outage(bench):
     summary = st.run(
-        variant(bench, *QUICKER[:2], ("[300ms]", "[100ms]"), ("duration: 4s", "duration: 2400ms")), out=bench.new_out()
+        variant(bench, *QUICKER[:2], ("[300ms]", "[100ms]"), ("duration: 4s", "duration: 3200ms")), out=bench.new_out()
     )
     points = summary["recovery_by_level"]
     assert [each["readings"][0] for each in points] == pytest.approx([0.5, 0.7, 0.9], rel=0.02)
     assert [each["level"] for each in points] == [each["name"] for each in summary["scenarios"]]
-    assert points[0]["recovery_s"] < 2 < operation(summary, "reserve", 2)["downtime_s"]  # It outlasts its cycle.
+    assert points[0]["recovery_s"] < 2 < operation(summary, "reserve", 2)["downtime_s"]  # It may outlast its cycle.
     assert "'reserved at 90%': The time to recover" in summary["findings"][-1]["message"]
     for index, cycle in enumerate(bench.events("cycle-started")):
         outage = operation(summary, "reserve", index)["outages"][0]
-        start, end = cycle["t"] + outage["start_s"] + 0.01, cycle["t"] + (outage["end_s"] or 2.4)
+        start, end = cycle["t"] + outage["start_s"] + 0.01, cycle["t"] + (outage["end_s"] or 3.2)
         during = [each for each in bench.events("reading") if start < each["t"] < end]
         assert {(each["phase"], *each["inputs"].values()) for each in during} == {
             ("paused", *during[0]["inputs"].values())
