@@ -2,12 +2,11 @@
 
 import argparse
 import inspect
-import json
 
 import pytest
 
 import shaketable as st
-from shaketable.cli.main import parse, parser
+from shaketable.cli.main import dispatch, parse, parser
 
 COMMANDS = next(each for each in parser()._actions if isinstance(each, argparse._SubParsersAction)).choices
 IDLE = "operations: {home: {run: [echo, '{{n}}'], params: {n: {integer: [1, 9]}}}}\nworkload: {home: {rate: 10/s}}\n"
@@ -59,19 +58,31 @@ def test_a_slip_gets_its_cause_and_a_remedy(line, message):
 @pytest.mark.parametrize(
     ("line", "start"),
     [
-        ("", "usage: shaketable"),
-        ("run practice", "error: `practice` has no workload"),
-        ("stress campaign.yaml --input home.rate=1..9 --target p99=1s", "error: --input: The rate 1 has no unit."),
-        ("watch campaign.yaml --out series --rounds 1 --jobs 0", "error: --jobs: 0 will not do."),
+        ("run practice", "`practice` has no workload"),
+        ("stress campaign.yaml --input home.rate=1..9 --target p99=1s", "--input: The rate 1 has no unit."),
+        ("watch campaign.yaml --out series --rounds 1 --jobs 0", "--jobs: 0 will not do."),
     ],
 )
 def test_bad_input_is_named_as_it_was_typed(bench, line, start):
     bench.write(IDLE)
-    done = bench.cli(*line.split())
-    assert (done.returncode, done.stdout, done.stderr[: len(start)]) == (2, "", start)
+    with pytest.raises(st.InputError) as raised:
+        dispatch(line.split())
+    assert str(raised.value).startswith(start)
 
 
-def test_watch_gives_its_seed_to_the_round(bench):
-    bench.cli("watch", bench.write(IDLE), "--out", "series", "--rounds", "1", "--seed", "0")
-    (summary,) = (bench.folder / "series").glob("*/summary.json")
-    assert json.loads(summary.read_text())["seed"] == 0
+def test_no_command_shows_the_help(bench):
+    done = bench.cli()
+    assert (done.returncode, done.stdout, "shaketable demo" in done.stderr) == (2, "", True)
+
+
+def test_watch_gives_its_options_to_the_round(bench, monkeypatch):
+    rounds = []
+
+    def start(words, **_):
+        rounds.append(parse(words[3:]))
+        raise OSError
+
+    monkeypatch.setattr("shaketable.cli.watching.subprocess.Popen", start)
+    bench.write(f"{IDLE}independent: true")
+    dispatch(["watch", "campaign.yaml", "--out", "series", "--rounds", "1", "--seed", "0", "--jobs", "2"])
+    assert [(each.command, each.seed, each.jobs, each.cluster) for each in rounds] == [("run", 0, 2, None)]

@@ -313,8 +313,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return options
 
 
-def _dispatch() -> int:
-    words = sys.argv[1:]
+def dispatch(words: Sequence[str]) -> int:
     if not words:
         parser().print_help(sys.stderr)
         return BAD_INPUT
@@ -332,4 +331,4 @@ def _dispatch() -> int:
 
 
 def main() -> None:
-    run_to_exit(_dispatch)
+    run_to_exit(lambda: dispatch(sys.argv[1:]))

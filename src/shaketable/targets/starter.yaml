@@ -2,6 +2,7 @@
 # A starter campaign. Run it as it is, then put your own system in place of the web server.
 #   shaketable check campaign.yaml    shows what would be done
 #   shaketable run campaign.yaml      does it, and writes a report
+# `shaketable walk`, `robustness` and `stress` read the same file.
 name: starter
 
 # What can be broken. The run starts this service, and ends it afterwards.
