@@ -58,7 +58,8 @@ class Site:
             raise input_error(f"No OpenStack cloud is configured: {str(error).rstrip('.')}.", _HOW_TO_NAME) from None
         except (TypeError, AttributeError, KeyError, ValueError) as error:  # Its message may quote a password.
             raise input_error(
-                f"The cloud's settings have the wrong shape ({type(error).__name__}).", "Check clouds.yaml."
+                f"The cloud's settings have the wrong shape ({type(error).__name__}).",
+                "Check clouds.yaml and the OS_* variables. Give a token or a password, not both.",
             ) from None
         self.url: str = getattr(self.plugin, "auth_url", None) or ""
         if not self.url:

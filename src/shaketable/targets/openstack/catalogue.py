@@ -32,7 +32,7 @@ def operation(
             tenant.operation, tenant.goals, tenant.tested = function.__name__, [], None
             return _noting_trouble(partial(function, **arguments), tenant)
 
-        poll = Probe(Function(_has_arrived), REQUEST_LIMIT_S, expect=bool)
+        poll = Probe(Function(_has_arrived), REQUEST_LIMIT_S)
         OPERATIONS[function.__name__] = Operation(
             function.__name__,
             Probe(Function(call), REQUEST_LIMIT_S),
@@ -49,8 +49,9 @@ def operation(
     return register
 
 
-def _has_arrived(tenant: Tenant, _reply: object) -> Any:
-    return _noting_trouble(Tenant.has_arrived, tenant)
+def _has_arrived(tenant: Tenant, _reply: object) -> None:
+    if not _noting_trouble(Tenant.has_arrived, tenant):
+        raise Refused(tenant.goals[0].last_seen)
 
 
 def _noting_trouble(work: Callable[[Tenant], Any], tenant: Tenant) -> Any:

@@ -106,7 +106,9 @@ class Cloud(Ground):
     def reset(self) -> None:
         self.stock.clear()
         sessions = mark_of(self.tag, "session")
-        left = Remover(self.member, lambda mark: mark.startswith(sessions)).remove(OF_MEMBERS, _RESET_S)
+        remover = Remover(self.member, lambda mark: mark.startswith(sessions), may_force=True)
+        # A service may still be coming back, and what it was in the middle of may land late.
+        left = remover.remove(OF_MEMBERS, _RESET_S) and remover.remove(OF_MEMBERS, _RESET_S)
         if self.options.admin and self.admin.account.is_admin:
             left += Remover(self.admin, lambda mark: mark.startswith(sessions)).remove(OF_ADMINS, _RESET_S)
         if left:

@@ -66,10 +66,15 @@ class Kind:
             item = self.unwrapped(api.get(self.service, self.at(identity)))
         except Gone:
             return None
-        return None if str(item.get("status")).lower() in ("deleted", "soft_deleted") else item
+        return None if is_gone(item) else item
 
     def made(self, api: Api, mark: str, fields: Item) -> Item:
         return self.unwrapped(api.post(self.service, self.path, self.wrapped(fields, mark)))
+
+
+def is_gone(item: Item) -> bool:
+    """Nova still lists a server for a moment after it has deleted it."""
+    return str(item.get("status")).lower() in ("deleted", "soft_deleted")
 
 
 def is_busy(item: Item) -> bool:

@@ -32,11 +32,13 @@ class Goal:
     is_far_enough: Callable[[Item], bool] = lambda item: False
     began: float = field(default_factory=time.monotonic)
     last_busy: float = field(default_factory=time.monotonic)
+    last_seen: str = ""
     _last_change: tuple[object, float] = (None, 0.0)
 
     def is_reached(self, api: Api, patience_s: float) -> bool:
         """Raises Failed once it is plain that it never will be."""
         item, now = self.kind.shown(api, self.identity), time.monotonic()
+        self.last_seen = f"the {self.kind.name} is {state_of(item)}"
         if item and is_busy(item):
             self.last_busy = now
             if (look := (state_of(item), item.get("progress"))) != self._last_change[0]:

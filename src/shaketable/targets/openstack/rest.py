@@ -94,7 +94,7 @@ class Api:
         words = ["curl", "-sSi", "-X", request.method, url]
         words += [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
         words += ["--data-raw", data.decode()] if data and not isinstance(request.body, bytes) else []
-        line = shlex.join(words) + (' -H "X-Auth-Token: $OS_TOKEN"' if request.with_token else "")
+        line = shlex.join(words) + (' -H "X-Auth-Token: $TOKEN"' if request.with_token else "")
         return line if len(line) <= _LONGEST_CURL else None
 
     def _built(self, request: Request) -> tuple[str, dict[str, str], bytes | None]:

@@ -85,7 +85,7 @@ class Tenant:
     def expect(self, kind: Kind, identity: object, *statuses: str, **more: Any) -> None:
         self.goals.append(Goal(kind, str(identity), statuses, **more))
 
-    def has_arrived(self, _reply: object = None) -> bool:
+    def has_arrived(self) -> bool:
         while self.goals:
             goal, slowest_s = self.goals[0], self.cloud.slowest_s
             if not goal.is_reached(self.api_for(goal.kind), self.patience_s(self.operation)):
