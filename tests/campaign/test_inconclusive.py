@@ -75,6 +75,21 @@ def test_a_workload_that_never_succeeded_exits_3_whatever_is_required(bench):
     assert "Connection refused" in done.stdout
 
 
+def test_an_operation_that_works_in_the_baseline_fails_its_requirement_under_a_fault(bench):
+    summary = bench.run("""
+        services: {web: OWNED}
+        operations: {home: {http: {url: "URL/"}, timeout: 300ms}}
+        workload: {home: {at: [1.2s]}}
+        scenarios:
+          baseline: {}
+          frozen: {faults: [{type: freeze, service: web, at: [0s], lasts: 1.8s}]}
+        duration: 2s
+        require: {requests: 100%}
+    """)
+    assert (summary["verdict"], kinds(summary["findings"])) == ("fail", ["requirement"])
+    assert "never-succeeded" not in kinds(summary["doubts"])
+
+
 def test_a_fault_that_no_call_met_is_no_pass(bench):
     summary = bench.run("""
         services: {web: OWNED}

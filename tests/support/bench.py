@@ -126,9 +126,9 @@ class Bench:
     def stress(self, system=None, **options):
         return st.stress(system, out=self.new_out(), **{"seed": 1, **options})
 
-    def cli(self, *arguments, prefix=(), **options):
+    def cli(self, *arguments, prefix=(), timeout=120, **options):
         command = [*prefix, *SHAKETABLE, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, cwd=self.folder, timeout=120, **options)
+        return subprocess.run(command, capture_output=True, text=True, cwd=self.folder, timeout=timeout, **options)
 
     def cli_out(self, *arguments, **options):
         return self.cli(*arguments, "--out", self.new_out(), **options)

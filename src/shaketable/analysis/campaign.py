@@ -41,8 +41,10 @@ def analyse(history: History) -> Analysis:
     for remark in survey.remarks:
         said.add(remark.level, remark.kind, remark.message)
     scenarios = [_scenario(plan, cycles[plan.name], tallies[plan.name]) for plan in header.scenarios]
+    working = {name for each in scenarios for name, found in each.operations.items() if found.outcomes["ok"]}
     for scenario in scenarios:
-        ScenarioJudge(said, scenario, cycles[scenario.name], named=len(scenarios) > 1).judge(tallies[scenario.name])
+        judge = ScenarioJudge(said, scenario, cycles[scenario.name], named=len(scenarios) > 1)
+        judge.judge(tallies[scenario.name], working)
     planned = sum(plan.cycles for plan in header.scenarios)
     complete = survey.ending is not None and sum(cycle.complete for cycle in survey.cycles) == planned
     if survey.baseline is not None:

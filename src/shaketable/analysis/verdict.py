@@ -1,6 +1,6 @@
 """What a scenario's figures amount to. A pass must be earned: whatever was not seen is a doubt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from shaketable.analysis import requirements
 from shaketable.analysis.statements import Statements
@@ -26,14 +26,16 @@ class ScenarioJudge:
         self._place = f"Scenario '{scenario.name}': " if named else ""
         self._complete = sum(cycle.complete for cycle in cycles) == scenario.cycles_planned
 
-    def judge(self, tallies: Mapping[str, Tally]) -> None:
+    def judge(self, tallies: Mapping[str, Tally], working: Collection[str] = ()) -> None:
+        """`working` are the operations that succeeded in any scenario."""
         self._faults()
         held = any(fault.took_hold for fault in self._scenario.faults)
         if not self._cycles or (not held and any(cycle.unhealthy for cycle in self._cycles)):
             return  # The history already says why.
         for name, found in self._scenario.operations.items():
             self._tester(name, found, tallies[name])
-            if self._has_data(name, found):
+            is_explained = name in working and bool(found.outages) and all(each.fault for each in found.outages)
+            if is_explained or self._has_data(name, found):
                 self._requirements(name, found, tallies[name].planned.require)
                 self._outages(name, found)
         if self._complete:

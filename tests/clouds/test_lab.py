@@ -1,0 +1,222 @@
+"""A short form of each method on a real OpenStack. After each test the cloud must have just what it had before."""
+
+import json
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.bench import need, operation, wait_until
+from support.cloud import CINDER, DEMO, KEYSTONE, NEUTRON, NOVA, Cloud
+
+from shaketable.targets.lab.cloud import CloudLab, cloud_lab, why_no_cloud
+
+pytestmark = [pytest.mark.openstack, pytest.mark.timeout(900)]
+OTHER_RUN = "st-0123456789"
+
+
+@pytest.fixture(scope="module")
+def running():
+    need(why_no_cloud() is None, f"the OpenStack lab: {why_no_cloud()}")
+    if pid := os.environ.get("LABPID"):  # TMP
+        yield CloudLab(Path(os.environ["SHAKETABLE_LAB"]), int(pid))  # TMP
+        return  # TMP
+    with cloud_lab(pairs=False, durable=False, tell=print) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def furnished(running):
+    cloud = Cloud(running)
+    cloud.original = cloud.furnish(f"{OTHER_RUN}-{os.getpid()}", f"shaketable.{OTHER_RUN}.session1")
+    return cloud
+
+
+@pytest.fixture
+def cloud(furnished, bench):
+    before = furnished.inventory()
+    yield furnished
+    assert furnished.inventory() == before
+    assert not list(bench.ledger.glob("*"))
+
+
+def test_robustness_finds_a_real_defect_that_replays_and_that_curl_confirms(cloud, bench):
+    only = ("--only", "create_volume", "--mode", "input", "--budget", 8)
+    status, summary = cloud.method(bench, "robustness", "openstack", *only)
+    assert status == 1
+    finding = summary["findings"][0]
+    assert (finding["kind"], finding["depends_on"]) == ("internal-error", "input")
+
+    line = finding["curl"].replace(cloud_project(finding["curl"]), cloud.projects["demo"])
+    env = {**cloud.lab.environment(), "TOKEN": cloud.tokens["demo"]}
+    assert subprocess.check_output([*cloud.lab.prefix, "sh", "-c", line], env=env).startswith(b"HTTP/1.1 500")
+
+    again = cloud.cli(bench, "replay", bench.out, "--finding", finding["number"], "--times", 1)
+    assert again.returncode == 1, again.stderr
+    assert "1 of 1" in again.stdout + again.stderr
+
+
+def cloud_project(request):
+    return request.partition(f"{CINDER}/")[2].partition("/")[0]
+
+
+def test_a_member_walks_with_no_finding(cloud, bench):
+    status, summary = cloud.method(bench, "walk", "openstack", "--steps", 6, **DEMO)
+    assert (status, summary["steps"], summary["findings"]) == (0, 6, [])
+
+
+def test_a_campaign_sees_what_a_crash_takes_down_and_what_it_leaves(cloud, bench):
+    campaign = """
+        system: openstack
+        services: lab
+        sessions: 3
+        workload:
+          log_in: {rate: 2/s}
+          create_volume: {at: [1s, 8s], within: 7s}
+        faults:
+          - {type: freeze, service: cinder-scheduler, at: [7s], lasts: 9s}
+          - {type: crash, service: keystone, at: [10s], lasts: 2s}
+        duration: 18s
+    """
+    _, summary = cloud.method(bench, "run", bench.write(campaign))
+    assert operation(summary, "log_in")["downtime_s"] >= 2
+    # The request was taken, and then nothing came of it.
+    first, second = (each for each in bench.events("call") if each["operation"] == "create_volume")
+    assert (first["outcome"], second["outcome"]) == ("ok", "failed")
+    assert second["accepted"] and "the volume is creating" in second["detail"]
+    assert "nova-compute" in json.dumps(bench.events("heartbeat"))
+
+
+def test_stress_watches_a_service_under_load(cloud, bench):
+    campaign = """
+        system: openstack
+        services: lab
+        workload: {list_servers: {rate: 2/s}}
+        meters: {memory: {rss: nova-api}}
+        stress: {duration: 5s}
+    """
+    _, summary = cloud.method(bench, "stress", bench.write(campaign), **DEMO)
+    assert {each["outcome"] for each in bench.events("call")} == {"ok"}
+    assert summary["trends"][0]["readings"] > 5
+
+
+def test_heal_clears_up_after_a_killed_run_and_its_watchdog(cloud, bench):
+    campaign = "system: openstack\nworkload: {boot_server: {at: [1s]}, create_network: {rate: 1/s}}\nduration: 20s"
+    servers = f"{NOVA}/servers?all_tenants=1"
+    before = len(cloud.items(servers))
+    run = cloud.launch(bench, "run", bench.write(campaign), "--out", bench.new_out())
+    wait_until(lambda: len(cloud.items(servers)) > before, 120, 0.5)
+    for process in bench.processes():
+        process.suspend()
+    for process in bench.processes():
+        process.kill()
+    assert run.wait() == -signal.SIGKILL
+    assert not any("labpass" in each.read_text() for each in bench.folder.rglob("*") if each.is_file())
+
+    assert cloud.cli(bench, "heal", OS_PASSWORD="wrong").returncode == 4
+    assert cloud.cli(bench, "heal").returncode == 0
+
+
+def test_what_cannot_be_removed_is_listed_with_exit_4(cloud, bench):
+    campaign = "system: openstack\nsettings: {patience: 3s}\nworkload: {create_network: {at: [1s]}}\nduration: 8s"
+    before = {each["id"] for each in cloud.items(f"{NEUTRON}/networks")}
+
+    def use_its_networks():
+        def new():
+            return [x for x in cloud.items(f"{NEUTRON}/networks") if ".session" in x["description"]]
+
+        (network,) = wait_until(lambda: {each["id"] for each in new()} - before, 120, 0.3)
+        return network, cloud.call("POST", f"{NEUTRON}/ports", {"port": {"network_id": network}}, "admin")["port"]["id"]
+
+    with ThreadPoolExecutor() as threads:
+        using = threads.submit(use_its_networks)
+        done = cloud.cli(bench, "run", bench.write(campaign), **DEMO)
+    network, port = using.result()
+    assert (done.returncode, network in done.stderr) == (4, True), done.stderr
+    cloud.call("DELETE", f"{NEUTRON}/ports/{port}", who="admin")  # Someone else's, so it must still be there.
+    assert cloud.cli(bench, "heal", **DEMO).returncode == 0
+
+
+def test_wrong_credentials_are_bad_input(cloud, bench):
+    done = cloud.cli(bench, "robustness", "openstack", OS_PASSWORD="wrong")
+    assert (done.returncode, "credentials" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_an_exhausted_quota_is_no_finding(cloud, bench):
+    quota = f"{NEUTRON}/quotas/{cloud.projects['demo']}"
+    cloud.call("PUT", quota, {"quota": {"security_group": 1}}, "admin")
+    try:
+        only = ("--only", "create_security_group", "--budget", 2)
+        status, summary = cloud.method(bench, "robustness", "openstack", *only, **DEMO)
+    finally:
+        cloud.call("DELETE", quota, who="admin")
+    assert (status, summary["findings"]) == (3, [])
+    assert "quota is exhausted" in json.dumps(summary["doubts"])
+
+
+def test_a_missing_service_is_no_finding(cloud, bench):
+    (cinder,) = cloud.items(f"{KEYSTONE}/services?type=volumev3")
+    url = f"{KEYSTONE}/services/{cinder['id']}"
+    cloud.call("PATCH", url, {"service": {"enabled": False}}, "admin")
+    try:
+        done = cloud.cli(bench, "robustness", "openstack", "--only", "create_volume")
+    finally:
+        cloud.call("PATCH", url, {"service": {"enabled": True}}, "admin")
+    assert (done.returncode, "no block-storage service" in done.stderr) == (2, True), done.stderr
+
+
+def test_a_clone_keeps_its_name_and_address_apart_from_its_original_and_is_restored(cloud, bench):
+    campaign = f"""
+        provision:
+          servers:
+            copy: {{clone: {cloud.original["id"]}}}
+            fresh: {{image: {cloud.original["image"]["id"]}, flavor: m1.tiny}}
+          restore: true
+        operations:
+          look:
+            run:
+              - sh
+              - -c
+              - 'touch "seen-$0"; curl -sf -H "X-Auth-Token: $TOKEN" -w "\\n" {NOVA}/servers/detail >>seen'
+              - "{{{{server.copy}}}}"
+        workload: {{look: {{count: 1}}}}
+        duration: 1s
+        cycles: 2
+    """
+    status, _ = cloud.method(bench, "run", bench.write(campaign), **DEMO, TOKEN=cloud.tokens["demo"])
+    assert status == 0
+    first, *_, last = (
+        {each["id"]: each for each in json.loads(line)["servers"]} for line in Path("seen").read_text().splitlines()
+    )
+    original = cloud.original
+    (copy,) = (each for each in first.values() if each["name"] == original["name"] and each["id"] != original["id"])
+    ((network, (fixed, floating)),) = copy["addresses"].items()
+    ((its_network, (its_fixed,)),) = original["addresses"].items()
+    assert fixed == its_fixed
+    assert network != its_network
+    assert Path(f"seen-{floating['addr']}").exists()
+    assert [each["status"] for each in first.values() if each["name"] == "fresh"] == ["ACTIVE"]
+    assert last[copy["id"]]["image"] != copy["image"]
+    assert last[original["id"]]["image"] == original["image"]
+
+
+def test_libclouds_openstack_driver_walks_it(cloud, bench):
+    campaign = f"""
+        system: libcloud
+        settings:
+          driver: openstack
+          key: demo
+          secret: "{{{{env.OS_PASSWORD}}}}"
+          size: m1.tiny
+          image: {cloud.original["image"]["id"]}
+          options:
+            api_version: "2.0"
+            ex_force_auth_url: http://127.0.0.1:5000
+            ex_force_auth_version: 3.x_password
+            ex_tenant_name: demo
+            ex_force_service_region: RegionOne
+    """
+    status, summary = cloud.method(bench, "walk", bench.write(campaign), "--steps", 3)
+    assert (status, summary["steps"]) == (0, 3), summary
