@@ -1,24 +1,36 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark pins
+.PHONY: demo test test-busy test-openstack test-waiting lint benchmark pins
 
 demo: .venv/.product
 	$(BIN)/shaketable demo
 
-# These mostly wait, so more of them run at once, but not beside those that keep the cores busy. One that fails
-# there may have been starved by its neighbours, so it is run again alone, and must pass then.
-WAITING := tests/campaign tests/faults tests/lab tests/stress/test_services.py tests/project/test_examples.py
-SHARED := --dist worksteal -m "not timed"
+# Those that keep the cores busy run first, beside the OpenStack lab. Those that mostly wait follow, more at once.
+# A test may be starved by its neighbours, so one that fails is run again alone, and must pass then.
+WAITING := tests/campaign tests/faults tests/lab tests/cluster tests/combined tests/stress/test_services.py \
+	tests/project/test_examples.py tests/clouds/test_libcloud.py
+SHARED := --dist worksteal -m "not timed and not openstack"
+PYTEST = $(BIN)/pytest -o cache_dir=.pytest_cache/$@
+AGAIN = $(PYTEST) --last-failed --lfnf none
 
 test: .venv/.development
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest --numprocesses 2 $(SHARED) $(addprefix --ignore ,$(WAITING))
-	$(BIN)/pytest --numprocesses 4 $(SHARED) $(WAITING) || $(BIN)/pytest --last-failed --lfnf none $(WAITING)
+	$(MAKE) --jobs 2 --output-sync test-busy test-openstack
+	$(MAKE) test-waiting
 	$(BIN)/pytest -m timed
 endif
+
+test-busy:
+	$(PYTEST) --numprocesses 2 $(SHARED) $(addprefix --ignore ,$(WAITING)) || $(AGAIN)
+
+test-openstack:
+	$(PYTEST) -m openstack tests/clouds || $(AGAIN) tests/clouds
+
+test-waiting:
+	$(PYTEST) --numprocesses 4 $(SHARED) $(WAITING) || $(AGAIN) $(WAITING)
 
 lint: .venv/.development
 	$(BIN)/ruff check .

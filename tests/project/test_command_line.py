@@ -6,14 +6,15 @@ import inspect
 import pytest
 
 import shaketable as st
-from shaketable.cli.main import dispatch, parse, parser
+from shaketable.cli.arguments import parse, parser
+from shaketable.cli.main import dispatch
 
 COMMANDS = next(each for each in parser()._actions if isinstance(each, argparse._SubParsersAction)).choices
 IDLE = "operations: {home: {run: [echo, '{{n}}'], params: {n: {integer: [1, 9]}}}}\nworkload: {home: {rate: 10/s}}\n"
 IDLE += "duration: 200ms\n"
 # A function takes a mapping where an option is repeated.
 KEYWORDS = {"input": "inputs", "target": "targets", "limit": "limits", "files": "file", "run": "source"}
-ONLY_AN_OPTION = {"run": {"resume", "label"}, "walk": {"interactive"}, "replay": {"seed"}}
+ONLY_AN_OPTION = {"walk": {"interactive"}, "replay": {"seed"}}
 ONLY_A_KEYWORD = {"stress": {"command"}, "replay": {"steps", "timeout", "scenario", "bind"}}
 
 

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from support.bench import ROOT, need_program
 
 import shaketable as st
-from shaketable.cli.main import parse, parser
+from shaketable.cli.arguments import parse, parser
 from shaketable.readers.campaign import read_campaign
 from shaketable.readers.fields import Section
 from shaketable.readers.schema_faults import FAULT_TYPES

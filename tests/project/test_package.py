@@ -30,8 +30,7 @@ def test_help_loads_no_dependency():
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed_outside_the_checkout(bench, source):
+def test_the_demo_runs_when_installed_outside_the_checkout(bench):
     git, uv = need_program("git"), Path(sys.executable).with_name("uv")
     need(uv.exists() and (ROOT / ".git").exists(), "uv and a git checkout")
     copy, environment = bench.folder / "copy", bench.folder / "environment"
@@ -40,18 +39,23 @@ def test_the_demo_runs_when_installed_outside_the_checkout(bench, source):
     for name in filter(lambda name: (ROOT / name).is_file(), os.fsdecode(names).split("\0")):
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, copy / name)
-    if source == "wheel":
-        subprocess.run([uv, "build", "--quiet", "--out-dir", "dist", copy], check=True)
-        (package,) = (bench.folder / "dist").glob("*.whl")
-    else:
-        author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-        for step in (["init", "--quiet"], ["add", "."], [*author, "commit", "--quiet", "--message", "test"]):
-            subprocess.run([git, *step], cwd=copy, check=True)
-        package = f"git+{copy.as_uri()}"
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for step in (["init", "--quiet"], ["add", "."], [*author, "commit", "--quiet", "--message", "test"]):
+        subprocess.run([git, *step], cwd=copy, check=True)
+    subprocess.run([uv, "build", "--quiet", "--out-dir", "dist", copy], check=True)
+    (wheel,) = (bench.folder / "dist").glob("*.whl")
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, environment], check=True)
     install = [uv, "pip", "install", "--quiet", "--python", environment, "--constraint", ROOT / "constraints.txt"]
-    subprocess.run([*install, package], check=True)
+    subprocess.run([*install, "--no-deps", "--target", "from-git", f"git+{copy.as_uri()}"], check=True)
+    subprocess.run([*install, wheel], check=True)
+
+    (installed,) = environment.glob("lib/*/site-packages/shaketable")
+    assert files_in(installed) == files_in(Path("from-git/shaketable")) == files_in(copy / "src" / "shaketable")
     shutil.rmtree(copy)
     done = subprocess.run([environment / "bin" / "shaketable", "demo", "--out", "out"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "worker crash" in (bench.folder / "out" / "report.html").read_text()
+
+
+def files_in(folder):
+    return {each.relative_to(folder): each.read_bytes() for each in folder.rglob("*") if each.is_file()}

@@ -14,6 +14,7 @@ from shaketable.system.quantities import Unit
 _LEAST_GROWTH = {"bytes": 512 * 1024, "count": 3}
 _LEAST_SHARE = 0.002
 _CONSTANT = 0.2
+_STANDS_STILL = 0.002
 _FALLEN, _COLLAPSED = 0.8, 0.4
 _STILL_READINGS = 4
 
@@ -89,8 +90,11 @@ def _papers_sign(readings: Readings, name: str, rows: NDArray[np.intp], least: f
     if not (last <= _FALLEN * before and goes_on):
         return False, None
     line = _growth_while_still(times, values, sizes, least)
-    # Under a ceiling nothing was overshot, so no allocator can be keeping too much.
-    return line is not None or (hold.ceiling and values[0] <= setpoints[-1]), line
+    # Under a ceiling nothing was overshot, so no allocator can be keeping too much. But a use that has stood still
+    # ever since it passed the controller's aim is a store that is full, whatever the input does.
+    late = values[len(values) // 2 :]
+    moves = late.max() - late.min() > _STANDS_STILL * setpoints[-1]
+    return line is not None or bool(hold.ceiling and values[0] <= setpoints[-1] and moves), line
 
 
 def _growth_while_still(times: Vector, values: Vector, sizes: Vector, least: float) -> Line | None:

@@ -10,8 +10,9 @@ import msgspec
 from shaketable.analysis.statements import Statements
 from shaketable.analysis.summary import Repeated, Statement, Summary
 from shaketable.history import events
-from shaketable.history.events import Calibrated, CaseRan, Explained, Factors, RobustnessStarted, Source
+from shaketable.history.events import Source
 from shaketable.history.folder import History
+from shaketable.history.robustness import Calibrated, CaseRan, Explained, Factors, RobustnessEnded, RobustnessStarted
 from shaketable.history.stress import Reading
 from shaketable.system.robustness import MODES
 from shaketable.system.units import plural
@@ -140,7 +141,7 @@ class _Pass:
                 self.calibration.append(event)
             case events.Replayed():
                 self.replays.append(Repeated(event.finding, event.attempts, event.reproduced))
-            case events.RobustnessEnded():
+            case RobustnessEnded():
                 self.done = True
             case events.RunEnded():
                 self.ended = True

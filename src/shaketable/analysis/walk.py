@@ -9,8 +9,18 @@ import msgspec
 from shaketable.analysis.statements import Statements
 from shaketable.analysis.summary import Repeated, Statement, Summary
 from shaketable.history import events
-from shaketable.history.events import Found, Picture, RecordedStep, Source, Step, WalkStarted
+from shaketable.history.events import Source
 from shaketable.history.folder import History
+from shaketable.history.walks import (
+    Found,
+    Picture,
+    RecordedStep,
+    SessionStarted,
+    Step,
+    Undecided,
+    WalkEnded,
+    WalkStarted,
+)
 from shaketable.system.units import plural
 
 _LONGEST_LISTED_WALK = 100_000
@@ -114,14 +124,14 @@ class _Pass:
             case Step():
                 if self.counting.get(event.worker):
                     self._step(event)
-            case events.SessionStarted():
+            case SessionStarted():
                 self.counting[event.worker] = event.purpose != "shrink"
                 self.sessions += self.counting[event.worker]
                 if self.started.offline and self.steps < _LONGEST_LISTED_WALK:
                     self.walks.append([])
             case events.FaultHeld():
                 self.faults.injected += self.counting.get(None, False)
-            case events.Undecided():
+            case Undecided():
                 self.faults.undecided += self.counting.get(None, False)
             case Found(same_as=None):
                 self.found[event.id] = event
@@ -129,7 +139,7 @@ class _Pass:
                 self.found.pop(event.id, None)
             case WalkStarted():
                 self.started = event
-            case events.WalkEnded():
+            case WalkEnded():
                 self.reason = event.reason
             case events.Replayed():
                 self.replays.append(Repeated(event.finding, event.attempts, event.reproduced))

@@ -29,6 +29,8 @@ def run(
     *,
     cycles: int | None = None,
     baseline: PathLike | Sequence[PathLike] = (),
+    resume: PathLike | None = None,
+    label: str | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     seed: int | None = None,
@@ -43,7 +45,10 @@ def run(
     if not isinstance(file, str | os.PathLike):
         raise input_error(f"run() was given a {type(file).__name__}.", "Give it the path of a campaign.")
     runs = [Path(each) for each in ([baseline] if isinstance(baseline, str | os.PathLike) else baseline)]
-    task = campaign_task(Path(file), settings or {}, cycles=cycles, baseline=runs, spread=Spread(jobs, cluster))
+    earlier, spread = Path(resume) if resume else None, Spread(jobs, cluster)
+    task = campaign_task(
+        Path(file), settings or {}, cycles=cycles, baseline=runs, resume=earlier, label=label, spread=spread
+    )
     return summary_of(task, seed, out)
 
 

@@ -13,8 +13,10 @@ from shaketable.api.conducting import Task, summary_of
 from shaketable.api.options import Described, PathLike, count, source_of
 from shaketable.api.robustness import cases_task
 from shaketable.api.walks import steps_task
-from shaketable.history.events import Explained, Found, Source
+from shaketable.history.events import Source
 from shaketable.history.folder import History, run_folder
+from shaketable.history.robustness import Explained
+from shaketable.history.walks import Found
 from shaketable.maths.chance import tries_for
 from shaketable.methods.walk.replay import Steps
 from shaketable.readers.sources import built_in_name

@@ -7,7 +7,8 @@ from typing import Any
 from shaketable.api.conducting import Task, choose_seed, summary_of
 from shaketable.api.options import Described, PathLike, robustness_options, source_of
 from shaketable.api.spreading import NOWHERE, Spread, crew_for
-from shaketable.history.events import Explained, Source
+from shaketable.history.events import Source
+from shaketable.history.robustness import Explained
 from shaketable.load.steered import under_holds
 from shaketable.methods.robustness.plan import bare_plan, make_plan
 from shaketable.methods.robustness.run import check_fit, replay_cases, run_robustness

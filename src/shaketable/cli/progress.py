@@ -21,6 +21,8 @@ from rich.text import Text
 from shaketable.cli.stress_lines import StressLines
 from shaketable.cli.terminal import say
 from shaketable.history import events, stress
+from shaketable.history.robustness import CaseRan, Explained, RobustnessStarted
+from shaketable.history.walks import Found, SessionStarted, Step, WalkStarted
 from shaketable.runner.stopping import Signals
 from shaketable.system.printable import one_line
 from shaketable.system.units import show_duration
@@ -98,27 +100,27 @@ class Progress:
 
     def __call__(self, event: events.Event) -> None:
         match event:
-            case events.Step() if self._walk:
+            case Step() if self._walk:
                 self._walk.steps += not self._walk.shrinking
                 self._walk.operation = event.operation
             case events.Call() if self._cycle and event.outcome != "abandoned" and not event.lost:
                 _count(self._cycle.operations[event.operation], event)
-            case events.RobustnessStarted():
+            case RobustnessStarted():
                 self._cases = _Cases(sum(each.frames for each in event.operations.values()))
-            case events.CaseRan() if self._cases:
+            case CaseRan() if self._cases:
                 self._cases.done, self._cases.operation = event.number or self._cases.done, event.factors.operation
-            case events.Explained() if self._cases and event.cause not in self._cases.causes:
+            case Explained() if self._cases and event.cause not in self._cases.causes:
                 self._cases.causes.add(event.cause)
                 self._lines.append(f"Case {event.case:,} failed: {event.operation}, {event.kind}: {event.detail[:200]}")
             case stress.StressStarted():
                 self._stress = StressLines(event)
             case stress.Reading() | stress.LoadTried() if self._stress:
                 self._lines.extend(self._stress.take(event))
-            case events.WalkStarted():
+            case WalkStarted():
                 self._walk = _Walk(event.steps)
-            case events.SessionStarted() if self._walk:
+            case SessionStarted() if self._walk:
                 self._walk.shrinking = event.purpose == "shrink"
-            case events.Found() if self._walk and event.signature not in self._walk.failures:
+            case Found() if self._walk and event.signature not in self._walk.failures:
                 self._walk.failures.add(event.signature)
                 self._lines.append(f"Step {self._walk.steps:,} failed: {event.message[:200]}")
             case events.RunStarted():

@@ -15,7 +15,7 @@ from typing import Any
 import dask
 import distributed
 
-from shaketable.runner.helpers import helper_command
+from shaketable.hosts.helpers import helper_command
 from shaketable.system.errors import input_error
 
 # No task is ever run, so there is nothing to profile, and no page to serve.

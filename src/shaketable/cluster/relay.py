@@ -11,7 +11,7 @@ from subprocess import PIPE
 
 from shaketable._version import __version__
 from shaketable.cluster.messages import AGENT_VARIABLE, SILENCE_S, frame
-from shaketable.runner.helpers import helper_command
+from shaketable.hosts.helpers import helper_command
 
 _MOST_WAITING = 32 * 2**20
 _GATHER_S, _QUIET_S = 0.04, 0.5

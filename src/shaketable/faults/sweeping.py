@@ -2,9 +2,9 @@
 
 import json
 import shlex
-import sys
 from pathlib import Path
 
+from shaketable.hosts.helpers import helper_command
 from shaketable.system.faults import Scripts
 from shaketable.system.grounds import Sweep
 
@@ -13,8 +13,7 @@ _LIMIT_S = 1800.0
 
 def sweeping(sweep: Sweep, holds: tuple[str, ...] = ()) -> Scripts:
     """`holds` names the hosts that go with it."""
-    code = f"import sys; sys.path.append(sys.argv.pop(1)); from {sweep.module} import main; main()"
-    command = [sys.executable, "-P", "-c", code, str(Path(__file__).parents[2]), json.dumps(sweep.order)]
+    command = helper_command(sweep.module.removeprefix("shaketable."), json.dumps(sweep.order), bare=False)
     return Scripts(
         inject="true",
         undo=f"cd {shlex.quote(str(Path.cwd()))} 2>/dev/null\nexec {shlex.join(command)}",

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import msgspec
 
 from shaketable.system.campaign import AtLevel, Requirement
-from shaketable.system.robustness import Mode
 
 FORMAT = 1
 
@@ -189,190 +188,10 @@ class Source(msgspec.Struct, omit_defaults=True):
     timeout_s: float | None = None
 
 
-class Picture(msgspec.Struct):
-    """The part of a model that a report draws. An edge is a source, an operation, a target and its transition."""
-
-    states: dict[int, str]
-    edges: list[tuple[int, str, int, int | None]]
-
-
-class WalkStarted(Event, tag="walk-started"):
-    """`states`, `transitions` and `refusals` are what was mapped. Transitions and refusals share one numbering."""
-
-    source: Source
-    strategy: str
-    weights: dict[str, float]
-    states: int
-    transitions: int
-    refusals: int
-    exhaustive: bool
-    picture: Picture
-    steps: int | None = None
-    offline: bool = False
-    # Each requirement, and the transitions that meet it. None if the start does.
-    requirements: dict[str, list[int] | None] = {}
-    # Why an operation cannot run, where that is known beforehand.
-    barred: dict[str, str] = {}
-    # The faults that it may take as steps.
-    faults: list[str] = []
-
-
-class SessionStarted(Event, tag="session-started"):
-    purpose: Literal["walk", "shrink", "replay"]
-    worker: int | None = None
-
-
-class Step(Event, tag="step"):
-    """`t` is when it ended. `refusal` says that the model wanted it refused. Offline, there is no outcome."""
-
-    operation: str
-    outcome: Result | None
-    arguments: dict[str, Any] = {}
-    refusal: bool = False
-    transition: int | None = None
-    state: int | None = None
-    detail: str | None = None
-    excuse: str | None = None
-    # A fault excuses an answer that the model would not.
-    under_fault: bool = False
-    worker: int | None = None
-
-
-class Undecided(Event, tag="undecided"):
-    """A session was given up, because the model could not follow it past its unclear calls."""
-
-    reason: str
-
-
-class RecordedStep(msgspec.Struct):
-    operation: str
-    arguments: dict[str, Any]
-    outcome: str
-    expected: str
-
-
-class Found(Event, tag="found"):
-    """A defect. A later event with the same id replaces it, and one with `same_as` withdraws it."""
-
-    id: int
-    kind: str
-    message: str
-    signature: str
-    steps: list[RecordedStep]
-    # The states along the steps, from the first: each one's number and label.
-    path: list[tuple[int | None, str]]
-    found_at: int
-    original_steps: int
-    executions: int = 0
-    attempts: int = 0
-    reproduced: int = 0
-    hits: int = 1
-    same_as: int | None = None
-
-
-class WalkEnded(Event, tag="walk-ended"):
-    reason: str
-
-
 class Replayed(Event, tag="replayed"):
     finding: int
     attempts: int
     reproduced: int
-
-
-class PlannedOperation(msgspec.Struct):
-    """`space` is every frame, `constrained` what the constraints leave, and `frames` what is run."""
-
-    space: int
-    constrained: int
-    frames: int
-    constraints: list[str]
-    strength: int | None
-
-
-class RobustnessStarted(Event, tag="robustness-started"):
-    source: Source
-    mode: str
-    states: int
-    operations: dict[str, PlannedOperation]
-    gave_up: list[str]
-
-
-class Calibrated(Event, tag="calibrated"):
-    """What the background sessions of one level of concurrency did in a short trial."""
-
-    level: str
-    sessions: int
-    calls: int
-    ok: int
-    in_flight: float
-    calls_per_s: float
-    median_s: float | None
-
-
-class Factors(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One test case. `inputs` has the label of each exceptional value, and `seed` fixes the valid ones."""
-
-    operation: str
-    seed: int
-    inputs: dict[str, str] = {}
-    # Where the call is made, if not where it belongs: a level of the phase factor, and the earlier phase that fails.
-    state: str | None = None
-    failing: str | None = None
-    admin: str | None = None
-    user: str | None = None
-    sessions: int = 0
-    race: bool = False
-    # The call itself is left out, to see whether the way to it does the harm.
-    idle: bool = False
-    settle_s: float | None = None
-    # The fault under which the failing phase is run, and the level of the holds.
-    fault: str | None = None
-    stress: str | None = None
-
-    @property
-    def first_mode(self) -> Mode:
-        """The first mode that has this case."""
-        return "state" if self.state or self.stress else "concurrency" if self.sessions else "input"
-
-    @property
-    def depends_on(self) -> Mode:
-        """The class of a failure that needs all these factors. One that needs other sessions is put down to them."""
-        return "concurrency" if self.sessions else self.first_mode
-
-
-class CaseRan(Event, tag="case"):
-    """A control has no number. `overlapped` counts the other sessions' calls that were under way with the call."""
-
-    number: int | None
-    factors: Factors
-    result: Literal["passed", "failed", "infeasible", "inconclusive"]
-    outcome: Result | None = None
-    kind: str | None = None
-    detail: str | None = None
-    overlapped: int | None = None
-    worker: int | None = None
-    rode_out: bool = False  # The phase ended well in spite of its fault.
-
-
-class Explained(Event, tag="explained"):
-    """The failure of a case, reduced. Those with the same `cause` are one finding."""
-
-    case: int
-    cause: str
-    depends_on: Mode
-    kind: str
-    operation: str
-    detail: str
-    factors: Factors
-    arguments: dict[str, Any]
-    attempts: int = 0
-    reproduced: int = 0
-    curl: str | None = None
-
-
-class RobustnessEnded(Event, tag="robustness-ended"):
-    pass
 
 
 AnyEvent = (
@@ -394,16 +213,5 @@ AnyEvent = (
     | StepTaken
     | ReadBack
     | Remark
-    | WalkStarted
-    | SessionStarted
-    | Step
-    | Undecided
-    | Found
-    | WalkEnded
     | Replayed
-    | RobustnessStarted
-    | Calibrated
-    | CaseRan
-    | Explained
-    | RobustnessEnded
 )

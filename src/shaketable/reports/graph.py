@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from shaketable.history.events import Found, Picture
+from shaketable.history.walks import Found, Picture
 from shaketable.system.printable import printable
 
 Mark = Literal["plain", "covered", "missed", "failing"]

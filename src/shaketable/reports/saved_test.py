@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shaketable.history.events import RecordedStep, Source
+from shaketable.history.events import Source
+from shaketable.history.walks import RecordedStep
 from shaketable.system.printable import one_line
 
 _TEST = """\

@@ -7,8 +7,8 @@ from functools import partial
 from markupsafe import Markup
 
 from shaketable.analysis.walk import WalkAnalysis, WalkFinding, WalkSummary, analyse_walk
-from shaketable.history.events import RecordedStep
 from shaketable.history.folder import History
+from shaketable.history.walks import RecordedStep
 from shaketable.maths.chance import tries_for
 from shaketable.reports import graph, words
 from shaketable.reports.html import render_page

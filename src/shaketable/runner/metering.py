@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from shaketable.hosts.helpers import helper_command
 from shaketable.meters import gauge
 from shaketable.meters.asked import Asked
 from shaketable.meters.calls import OfCalls
@@ -21,7 +22,6 @@ from shaketable.meters.process import OfCase, OfService, short_of_memory
 from shaketable.meters.source import Counter, Source
 from shaketable.meters.space import Bandwidth, DiskSpace
 from shaketable.meters.usage import Usage, usage_of
-from shaketable.runner.helpers import helper_command
 from shaketable.runner.runner import Runner
 from shaketable.runner.service_usage import usage_of_service
 from shaketable.runner.sessions import Session

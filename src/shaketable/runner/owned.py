@@ -11,7 +11,7 @@ from typing import Any
 
 from shaketable.faults.ledger import Entry
 from shaketable.hosts import processes
-from shaketable.runner.helpers import helper_command
+from shaketable.hosts.helpers import helper_command
 
 _ANSWER_LIMIT_S = 30
 
@@ -40,7 +40,7 @@ class OwnedService:
         with suppress(OSError), Path(self._order["log"]).open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - 400))
             if last := " ".join(" ".join(log.read().decode(errors="replace").splitlines()[-3:]).split()):
-                return f"{self._ending}; its last output was: {last}"
+                return f"{self._ending}; its last output was: {last} (see services/{Path(log.name).name})"
         return self._ending
 
     async def end(self) -> None:

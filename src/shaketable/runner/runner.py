@@ -28,7 +28,7 @@ from shaketable.runner.steps import take_steps
 from shaketable.runner.stopping import Stop
 from shaketable.system.campaign import Campaign, FaultPlan
 from shaketable.system.deployment import Step
-from shaketable.system.system import Env
+from shaketable.system.system import Env, Settings
 from shaketable.system.templates import Values, fill
 
 _HURRIED_CLEAN_UP_S = 10.0
@@ -58,7 +58,7 @@ class Runner:
         routes = [machine.route for machine in campaign.hosts.values()]
         passwords = [name for route in routes for name in (route.password, route.sudo_password) if name]
         secrets = secret_values(os.environ, [*campaign.secrets, *passwords])
-        settings = fill(dict(campaign.settings), fleet.common)
+        settings = Settings(fill(dict(campaign.settings), fleet.common))
         self._env = Env(settings=settings, workdir=entry.workdir, tag=fleet.common["tag"], hosts=fleet.handles)
         self.stop, self._grounds = Stop(), Grounds(entry)
         self.recorder = Recorder(writer, Redactor(secrets), [*job.listeners, self._watch_history])

@@ -15,7 +15,7 @@ from pathlib import Path
 from shaketable.faults.healing import clear
 from shaketable.faults.ledger import Entry
 from shaketable.hosts import processes
-from shaketable.runner.helpers import helper_command
+from shaketable.hosts.helpers import helper_command
 
 
 class Watchdog:

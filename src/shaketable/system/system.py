@@ -35,6 +35,11 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _NOTHING: Any = object()
 
 
+class Settings(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise KeyError(f"there is no setting {name!r}. Give it under `settings:`, or with --set")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Env:
     """What a session is given."""

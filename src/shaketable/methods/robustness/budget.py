@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from shaketable.history.events import Factors
+from shaketable.history.robustness import Factors
 from shaketable.methods.robustness.space import Space
 from shaketable.system.parameters import Odd
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING, Any, Literal
 
-from shaketable.history.events import CaseRan, Factors, Result
+from shaketable.history.events import Result
+from shaketable.history.robustness import CaseRan, Factors
 from shaketable.methods.robustness.inputs import exceptional
 from shaketable.methods.robustness.judging import Failure, Tested, bystanders, failure_of, is_cut_off
 from shaketable.methods.robustness.levels import Level

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from shaketable.history.events import Explained, Factors
+from shaketable.history.robustness import Explained, Factors
 from shaketable.methods.robustness.cases import Cases, Ran
 from shaketable.methods.robustness.judging import Failure
 from shaketable.methods.robustness.plan import Plan

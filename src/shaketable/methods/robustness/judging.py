@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from shaketable.history.events import Factors, Result
+from shaketable.history.events import Result
+from shaketable.history.robustness import Factors
 from shaketable.methods.robustness.levels import Level
 from shaketable.methods.robustness.stage import Actor, Inconclusive, Infeasible
 from shaketable.methods.robustness.traffic import NEVER_DONE, Span

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from shaketable.history.events import Factors, PlannedOperation
+from shaketable.history.robustness import Factors, PlannedOperation
 from shaketable.maths.covering.arrays import TooLarge
 from shaketable.methods.robustness.budget import sample
 from shaketable.methods.robustness.levels import Levels

@@ -6,7 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from shaketable.cluster.crew import Crew
-from shaketable.history.events import Explained, Factors, Replayed, RobustnessEnded, RobustnessStarted, Source
+from shaketable.history.events import Replayed, Source
+from shaketable.history.robustness import Explained, Factors, RobustnessEnded, RobustnessStarted
 from shaketable.methods.robustness.cases import Cases, Ran
 from shaketable.methods.robustness.explain import Explainer, explained
 from shaketable.methods.robustness.inputs import exceptional

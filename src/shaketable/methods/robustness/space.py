@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
-from shaketable.history.events import Factors
+from shaketable.history.robustness import Factors
 from shaketable.maths.covering.arrays import cover, sets_of
 from shaketable.maths.covering.solver import Constraint
 from shaketable.methods.robustness.inputs import exceptional

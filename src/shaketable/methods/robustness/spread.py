@@ -9,7 +9,7 @@ from typing import Any
 from shaketable.cluster.agent import Part
 from shaketable.cluster.crew import Crew
 from shaketable.cluster.member import Lost, Member
-from shaketable.history.events import Factors
+from shaketable.history.robustness import Factors
 from shaketable.methods.robustness.cases import Cases, Ran
 from shaketable.methods.robustness.plan import Plan
 from shaketable.planning.states import show

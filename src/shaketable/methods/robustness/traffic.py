@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import structs
 
-from shaketable.history.events import Calibrated, Factors
+from shaketable.history.robustness import Calibrated, Factors
 from shaketable.methods.robustness.space import traffic
 from shaketable.planning.arguments import NoValue, draw_arguments
 from shaketable.runner.answers import Answer

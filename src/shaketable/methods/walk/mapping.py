@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from shaketable.history.events import Picture, Source, WalkStarted
+from shaketable.history.events import Source
+from shaketable.history.walks import Picture, WalkStarted
 from shaketable.methods.walk.setup import Walk
 from shaketable.planning.atlas import Atlas, Node
 from shaketable.planning.goals import transitions_for

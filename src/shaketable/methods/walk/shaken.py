@@ -4,7 +4,7 @@ import time
 from collections.abc import Hashable
 from functools import partial
 
-from shaketable.history.events import Undecided
+from shaketable.history.walks import Undecided
 from shaketable.methods.walk.setup import Walk
 from shaketable.methods.walk.trial import Failure, Trial
 from shaketable.planning import possible

@@ -11,7 +11,8 @@ from functools import partial
 from shaketable.cluster.agent import Part
 from shaketable.cluster.crew import Crew
 from shaketable.cluster.member import Lost, Member
-from shaketable.history.events import Event, Found, Remark, SessionStarted, Step
+from shaketable.history.events import Event, Remark
+from shaketable.history.walks import Found, SessionStarted, Step
 from shaketable.methods.walk.setup import Walk
 from shaketable.methods.walk.walker import Walker, guarded
 from shaketable.planning.arrivals import lane_random

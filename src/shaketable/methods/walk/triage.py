@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shaketable.history.events import Found, RecordedStep
+from shaketable.history.walks import Found, RecordedStep
 from shaketable.maths.chance import tries_for
 from shaketable.methods.walk.setup import Walk
 from shaketable.methods.walk.shaken import new_trial

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from shaketable.history.events import SessionStarted, Step
+from shaketable.history.walks import SessionStarted, Step
 from shaketable.planning.model import Effect, Model, Move
 from shaketable.planning.recording import encode
 from shaketable.planning.replies import disagreement, real

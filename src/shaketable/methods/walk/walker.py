@@ -4,7 +4,8 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from shaketable.history.events import Source, WalkEnded
+from shaketable.history.events import Source
+from shaketable.history.walks import WalkEnded
 from shaketable.methods.walk import mapping
 from shaketable.methods.walk.route import Route
 from shaketable.methods.walk.setup import Leg, Walk

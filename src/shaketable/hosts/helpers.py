@@ -1,4 +1,4 @@
-"""How the runner starts its helper processes."""
+"""How a run starts its helper processes."""
 
 import sys
 from pathlib import Path

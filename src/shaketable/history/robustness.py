@@ -1,0 +1,106 @@
+"""The events of robustness tests. The rules in events.py hold here too."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from shaketable.history.events import Event, Result, Source
+from shaketable.system.robustness import Mode
+
+
+class PlannedOperation(msgspec.Struct):
+    """`space` is every frame, `constrained` what the constraints leave, and `frames` what is run."""
+
+    space: int
+    constrained: int
+    frames: int
+    constraints: list[str]
+    strength: int | None
+
+
+class RobustnessStarted(Event, tag="robustness-started"):
+    source: Source
+    mode: str
+    states: int
+    operations: dict[str, PlannedOperation]
+    gave_up: list[str]
+
+
+class Calibrated(Event, tag="calibrated"):
+    """What the background sessions of one level of concurrency did in a short trial."""
+
+    level: str
+    sessions: int
+    calls: int
+    ok: int
+    in_flight: float
+    calls_per_s: float
+    median_s: float | None
+
+
+class Factors(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One test case. `inputs` has the label of each exceptional value, and `seed` fixes the valid ones."""
+
+    operation: str
+    seed: int
+    inputs: dict[str, str] = {}
+    # Where the call is made, if not where it belongs: a level of the phase factor, and the earlier phase that fails.
+    state: str | None = None
+    failing: str | None = None
+    admin: str | None = None
+    user: str | None = None
+    sessions: int = 0
+    race: bool = False
+    # The call itself is left out, to see whether the way to it does the harm.
+    idle: bool = False
+    settle_s: float | None = None
+    # The fault under which the failing phase is run, and the level of the holds.
+    fault: str | None = None
+    stress: str | None = None
+
+    @property
+    def first_mode(self) -> Mode:
+        """The first mode that has this case."""
+        return "state" if self.state or self.stress else "concurrency" if self.sessions else "input"
+
+    @property
+    def depends_on(self) -> Mode:
+        """The class of a failure that needs all these factors. One that needs other sessions is put down to them."""
+        return "concurrency" if self.sessions else self.first_mode
+
+
+class CaseRan(Event, tag="case"):
+    """A control has no number. `overlapped` counts the other sessions' calls that were under way with the call."""
+
+    number: int | None
+    factors: Factors
+    result: Literal["passed", "failed", "infeasible", "inconclusive"]
+    outcome: Result | None = None
+    kind: str | None = None
+    detail: str | None = None
+    overlapped: int | None = None
+    worker: int | None = None
+    rode_out: bool = False  # The phase ended well in spite of its fault.
+
+
+class Explained(Event, tag="explained"):
+    """The failure of a case, reduced. Those with the same `cause` are one finding."""
+
+    case: int
+    cause: str
+    depends_on: Mode
+    kind: str
+    operation: str
+    detail: str
+    factors: Factors
+    arguments: dict[str, Any]
+    attempts: int = 0
+    reproduced: int = 0
+    curl: str | None = None
+
+
+class RobustnessEnded(Event, tag="robustness-ended"):
+    pass
+
+
+RobustnessEvent = RobustnessStarted | Calibrated | CaseRan | Explained | RobustnessEnded

@@ -1,0 +1,95 @@
+"""The events of a walk. The rules in events.py hold here too."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from shaketable.history.events import Event, Result, Source
+
+
+class Picture(msgspec.Struct):
+    """The part of a model that a report draws. An edge is a source, an operation, a target and its transition."""
+
+    states: dict[int, str]
+    edges: list[tuple[int, str, int, int | None]]
+
+
+class WalkStarted(Event, tag="walk-started"):
+    """`states`, `transitions` and `refusals` are what was mapped. Transitions and refusals share one numbering."""
+
+    source: Source
+    strategy: str
+    weights: dict[str, float]
+    states: int
+    transitions: int
+    refusals: int
+    exhaustive: bool
+    picture: Picture
+    steps: int | None = None
+    offline: bool = False
+    # Each requirement, and the transitions that meet it. None if the start does.
+    requirements: dict[str, list[int] | None] = {}
+    # Why an operation cannot run, where that is known beforehand.
+    barred: dict[str, str] = {}
+    # The faults that it may take as steps.
+    faults: list[str] = []
+
+
+class SessionStarted(Event, tag="session-started"):
+    purpose: Literal["walk", "shrink", "replay"]
+    worker: int | None = None
+
+
+class Step(Event, tag="step"):
+    """`t` is when it ended. `refusal` says that the model wanted it refused. Offline, there is no outcome."""
+
+    operation: str
+    outcome: Result | None
+    arguments: dict[str, Any] = {}
+    refusal: bool = False
+    transition: int | None = None
+    state: int | None = None
+    detail: str | None = None
+    excuse: str | None = None
+    # A fault excuses an answer that the model would not.
+    under_fault: bool = False
+    worker: int | None = None
+
+
+class Undecided(Event, tag="undecided"):
+    """A session was given up, because the model could not follow it past its unclear calls."""
+
+    reason: str
+
+
+class RecordedStep(msgspec.Struct):
+    operation: str
+    arguments: dict[str, Any]
+    outcome: str
+    expected: str
+
+
+class Found(Event, tag="found"):
+    """A defect. A later event with the same id replaces it, and one with `same_as` withdraws it."""
+
+    id: int
+    kind: str
+    message: str
+    signature: str
+    steps: list[RecordedStep]
+    # The states along the steps, from the first: each one's number and label.
+    path: list[tuple[int | None, str]]
+    found_at: int
+    original_steps: int
+    executions: int = 0
+    attempts: int = 0
+    reproduced: int = 0
+    hits: int = 1
+    same_as: int | None = None
+
+
+class WalkEnded(Event, tag="walk-ended"):
+    reason: str
+
+
+WalkEvent = WalkStarted | SessionStarted | Step | Undecided | Found | WalkEnded
