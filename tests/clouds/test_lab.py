@@ -4,11 +4,12 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.bench import need, operation, wait_until
+from support.bench import need, need_program, operation, wait_until
 from support.cloud import CINDER, DEMO, KEYSTONE, NEUTRON, NOVA, Cloud
 
 from shaketable.targets.lab.cloud import CloudLab, cloud_lab, why_no_cloud
@@ -139,6 +140,14 @@ def test_what_cannot_be_removed_is_listed_with_exit_4(cloud, bench):
     assert cloud.cli(bench, "heal", **DEMO).returncode == 0
 
 
+def test_the_sweep_of_a_stored_ledger_is_still_understood(cloud):
+    order = Path(__file__).parents[1].joinpath("stored/format-1/openstack-sweep.json").read_text()
+    cloud.call("POST", f"{NEUTRON}/networks", {"network": {"description": "shaketable.st-5eed5eed00.session1"}})
+    sweep = "from shaketable.targets.openstack.sweep import main; main()"
+    command = [*cloud.lab.prefix, sys.executable, "-c", sweep, order.replace("@PROJECT@", cloud.projects["demo"])]
+    assert subprocess.run(command, env={**cloud.lab.environment(), **DEMO}).returncode == 0
+
+
 def test_wrong_credentials_are_bad_input(cloud, bench):
     done = cloud.cli(bench, "robustness", "openstack", OS_PASSWORD="wrong")
     assert (done.returncode, "credentials" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
@@ -167,13 +176,28 @@ def test_a_missing_service_is_no_finding(cloud, bench):
     assert (done.returncode, "no block-storage service" in done.stderr) == (2, True), done.stderr
 
 
-def test_a_clone_keeps_its_name_and_address_apart_from_its_original_and_is_restored(cloud, bench):
+@pytest.fixture
+def guests(cloud, bench):
+    """No guest runs, so one sshd in the lab's namespace answers at every floating address."""
+    subprocess.run([need_program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", "key"], check=True)
+    subprocess.run([*cloud.lab.prefix, "ip", "address", "replace", "203.0.113.254/24", "dev", "lo"], check=True)
+    key = bench.folder / "key"
+    options = ("-D", "-f", "/dev/null", "-h", key, f"-oAuthorizedKeysFile={key}.pub", "-oStrictModes=no")
+    apart = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /run && mkdir /run/sshd && exec "$@"', "-")
+    bench.spawn([*cloud.lab.prefix, *apart, need_program("sshd"), *options])
+
+
+def test_a_clone_keeps_its_name_and_address_apart_from_its_original_and_is_restored(cloud, bench, guests):
     campaign = f"""
         provision:
           servers:
             copy: {{clone: {cloud.original["id"]}}}
             fresh: {{image: {cloud.original["image"]["id"]}, flavor: m1.tiny}}
           restore: true
+        hosts:
+          copy: {{ssh: root@copy, key: key}}
+        deploy:
+          - {{run: 'echo "$SSH_CONNECTION" >{bench.folder}/reached', hosts: [copy]}}
         operations:
           look:
             run:
@@ -197,6 +221,7 @@ def test_a_clone_keeps_its_name_and_address_apart_from_its_original_and_is_resto
     assert fixed == its_fixed
     assert network != its_network
     assert Path(f"seen-{floating['addr']}").exists()
+    assert Path("reached").read_text().split()[2] == floating["addr"]
     assert [each["status"] for each in first.values() if each["name"] == "fresh"] == ["ACTIVE"]
     assert last[copy["id"]]["image"] != copy["image"]
     assert last[original["id"]]["image"] == original["image"]

@@ -32,7 +32,7 @@ def operation(
             tenant.operation, tenant.goals, tenant.tested = function.__name__, [], None
             return _noting_trouble(partial(function, **arguments), tenant)
 
-        poll = Probe(Function(_has_arrived), REQUEST_LIMIT_S)
+        poll = Probe(Function(final_state), REQUEST_LIMIT_S)
         OPERATIONS[function.__name__] = Operation(
             function.__name__,
             Probe(Function(call), REQUEST_LIMIT_S),
@@ -49,7 +49,7 @@ def operation(
     return register
 
 
-def _has_arrived(tenant: Tenant, _reply: object) -> None:
+def final_state(tenant: Tenant, _reply: object) -> None:
     if not _noting_trouble(Tenant.has_arrived, tenant):
         raise Refused(tenant.goals[0].last_seen)
 
