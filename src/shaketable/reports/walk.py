@@ -102,7 +102,10 @@ def _text(summary: WalkSummary) -> str:
         lines += [f"  {at:>2}. {one_line(_step(step))}" for at, step in enumerate(each.steps, start=1)]
         lines += [f"  {_how_found(summary, each)}", f"  Saved in the run folder as {each.test}"]
     lines += ["", *map(one_line, _story(summary))]
-    lines += [one_line(f"  never ran: {each.operation}: {each.reason}") for each in summary.never_ran[:_MOST_NAMED]]
+    by_reason: dict[str, list[str]] = {}
+    for never in summary.never_ran[:_MOST_NAMED]:
+        by_reason.setdefault(never.reason, []).append(never.operation)
+    lines += [one_line(f"  never ran: {', '.join(names)}: {reason}") for reason, names in by_reason.items()]
     if len(summary.never_ran) > _MOST_NAMED:
         lines.append(f"  The report names {len(summary.never_ran) - _MOST_NAMED:,} more that never ran.")
     return "\n".join(lines + verdict_lines(summary, _headline(summary)))

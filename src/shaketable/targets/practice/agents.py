@@ -15,7 +15,8 @@ def work(store: Store, role: str) -> None:
     # Planted defect, lost-build: a restarted worker does not take back what it had claimed.
     if role == "worker" and not store.defects:
         store.query("UPDATE servers SET claimed = 0 WHERE status = 'BUILD'")
-    if role == "scheduler":  # A placement that a user asked for is not made late. They are to ask again.
+    # After a restart, a placement that a user asked for is not made late. They are to ask again.
+    if role == "scheduler" and store.query("SELECT 1 FROM heartbeats WHERE role = 'scheduler'"):
         store.query("UPDATE servers SET status = 'ABANDONED' WHERE status = 'PLACING' AND image IS NULL")
     beat = 0.0
     while True:
