@@ -18,8 +18,7 @@ test: .venv/.development
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(MAKE) --jobs 2 --output-sync test-busy test-openstack
-	$(MAKE) test-waiting
+	$(MAKE) --jobs 2 --output-sync test-waiting test-openstack
 	$(BIN)/pytest -m timed
 endif
 
@@ -29,7 +28,7 @@ test-busy:
 test-openstack:
 	$(PYTEST) -m openstack tests/clouds || $(AGAIN) tests/clouds
 
-test-waiting:
+test-waiting: test-busy
 	$(PYTEST) --numprocesses 4 $(SHARED) $(WAITING) || $(AGAIN) $(WAITING)
 
 lint: .venv/.development

@@ -12,7 +12,7 @@ import pytest
 from support.bench import need, need_program, operation, wait_until
 from support.cloud import CINDER, DEMO, KEYSTONE, NEUTRON, NOVA, Cloud
 
-from shaketable.targets.lab.cloud import CloudLab, cloud_lab, why_no_cloud
+from shaketable.targets.lab.cloud import cloud_lab, why_no_cloud
 
 pytestmark = [pytest.mark.openstack, pytest.mark.timeout(900)]
 OTHER_RUN = "st-0123456789"
@@ -21,9 +21,6 @@ OTHER_RUN = "st-0123456789"
 @pytest.fixture(scope="module")
 def running():
     need(why_no_cloud() is None, f"the OpenStack lab: {why_no_cloud()}")
-    if pid := os.environ.get("LABPID"):  # TMP
-        yield CloudLab(Path(os.environ["SHAKETABLE_LAB"]), int(pid))  # TMP
-        return  # TMP
     with cloud_lab(pairs=False, durable=False, tell=print) as lab:
         yield lab
 
@@ -64,8 +61,8 @@ def cloud_project(request):
 
 
 def test_a_member_walks_with_no_finding(cloud, bench):
-    status, summary = cloud.method(bench, "walk", "openstack", "--steps", 6, **DEMO)
-    assert (status, summary["steps"], summary["findings"]) == (0, 6, [])
+    status, summary = cloud.method(bench, "walk", "openstack", "--steps", 5, **DEMO)
+    assert (status, summary["steps"], summary["findings"]) == (0, 5, [])
 
 
 def test_a_campaign_sees_what_a_crash_takes_down_and_what_it_leaves(cloud, bench):

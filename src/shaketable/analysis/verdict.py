@@ -117,7 +117,8 @@ class ScenarioJudge:
         operations = self._scenario.operations
         for fault in dict.fromkeys(fault.name for fault in self._scenario.faults if fault.took_hold):
             blind = [name for name, found in operations.items() if found.faults[fault].recovery_s is None]
-            for name in blind:
-                matters = operations[name].requirements or len(blind) == len(operations)
-                message = f"No call of '{name}' met the fault '{fault}', so its effect is unknown. Call it more often."
-                self._add("doubt" if matters else "note", "no-data", message)
+            mattering = [name for name in blind if operations[name].requirements or len(blind) == len(operations)]
+            for level, names in (("doubt", mattering), ("note", [name for name in blind if name not in mattering])):
+                if names:
+                    said = f"No call of {' or '.join(map(repr, names))} met the fault '{fault}'"
+                    self._add(level, "no-data", f"{said}, so its effect is unknown. Call it more often.")

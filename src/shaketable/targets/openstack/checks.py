@@ -5,7 +5,7 @@ import time
 from shaketable.system.grounds import STUCK, Failed
 from shaketable.system.units import show_duration
 from shaketable.targets.cloud_model import Holdings
-from shaketable.targets.openstack.kinds import IMAGE, SERVER, SNAPSHOT, VOLUME, Item, Kind, is_busy, is_gone, state_of
+from shaketable.targets.openstack.kinds import IMAGE, SERVER, SNAPSHOT, VOLUME, Item, Kind, is_busy, state_of
 from shaketable.targets.openstack.making import LONGEST_WAIT_S, POLL_EVERY_S
 from shaketable.targets.openstack.tenant import Tenant
 
@@ -28,7 +28,7 @@ def _by_slot(tenant: Tenant, kind: Kind) -> dict[object, Item]:
     """One that should not be there goes by its id."""
     slots = {identity: slot for (own, slot), identity in tenant.own.items() if own is kind}
     found = tenant.remover(kind).found(kind) if kind in tenant.touched else []
-    return {slots.get(each["id"], each["id"]): each for each in found if not is_gone(each)}
+    return {slots.get(each["id"], each["id"]): each for each in found}
 
 
 def cloud_agrees(tenant: Tenant, state: Holdings) -> None:

@@ -12,7 +12,8 @@ from shaketable.targets.openstack.rest import Api, Gone, Request, segment
 
 Item = dict[str, Any]
 _UNDER_WAY = (
-    *("build", "reboot", "hard_reboot", "resize", "migrating", "rebuild"),
+    # Nova lists a server as DELETED until its host has given back what it held.
+    *("build", "reboot", "hard_reboot", "resize", "migrating", "rebuild", "deleted"),
     *("creating", "reserved", "attaching", "detaching", "deleting", "extending", "downloading"),
     *("saving", "uploading", "importing"),
 )
@@ -66,15 +67,10 @@ class Kind:
             item = self.unwrapped(api.get(self.service, self.at(identity)))
         except Gone:
             return None
-        return None if is_gone(item) else item
+        return None if item.get("status") in ("deleted", "SOFT_DELETED") else item
 
     def made(self, api: Api, mark: str, fields: Item) -> Item:
         return self.unwrapped(api.post(self.service, self.path, self.wrapped(fields, mark)))
-
-
-def is_gone(item: Item) -> bool:
-    """Nova still lists a server for a moment after it has deleted it."""
-    return str(item.get("status")).lower() in ("deleted", "soft_deleted")
 
 
 def is_busy(item: Item) -> bool:

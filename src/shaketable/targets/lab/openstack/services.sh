@@ -54,7 +54,7 @@ start() {
     keystone) command=("OS_KEYSTONE_CONFIG_DIR=$ETC" LAB_WSGI=keystone.wsgi.api "${wsgi[@]}") ;;
     placement) command=("OS_PLACEMENT_CONFIG_DIR=$ETC" LAB_WSGI=placement.wsgi.api "${wsgi[@]}") ;;
     nova-api) command=(nova-api-os-compute "${own[@]}") ;; # It has no metadata API.
-    nova-compute?) command=(nova-compute --config-file "$ETC/$name.conf") ;;
+    nova-compute?) command=(python -m lab_compute --config-file "$ETC/$name.conf") ;;
     *) command=("${name%-2}" "${own[@]}") ;;
     esac
     (
