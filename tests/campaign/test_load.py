@@ -8,7 +8,6 @@ from support.bench import operation
 
 from shaketable.history.events import Call, Remark
 from shaketable.history.folder import History, HistoryWriter
-from shaketable.methods.campaign import cycle
 from shaketable.methods.campaign.health import HealthGate
 from shaketable.runner.recorder import Recorder
 
@@ -18,7 +17,7 @@ def call(number, detail=None):
 
 
 def test_each_call_is_sent_once_and_never_early_and_those_left_over_are_accounted_for(bench, monkeypatch):
-    monkeypatch.setattr(cycle, "_LAST_CALLS_S", 1.0)
+    monkeypatch.setattr("shaketable.load.workload._LAST_CALLS_S", 1.0)
     bench.serve()
     summary = bench.run("""
         operations:

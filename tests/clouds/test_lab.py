@@ -180,7 +180,9 @@ def guests(cloud, bench):
     subprocess.run([*cloud.lab.prefix, "ip", "address", "replace", "203.0.113.254/24", "dev", "lo"], check=True)
     key = bench.folder / "key"
     options = ("-D", "-f", "/dev/null", "-h", key, f"-oAuthorizedKeysFile={key}.pub", "-oStrictModes=no")
-    apart = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /run && mkdir /run/sshd && exec "$@"', "-")
+    # What a run leaves on a guest goes with that guest, so it must not land on this machine.
+    private = 'mount -t tmpfs none /run && mount -t tmpfs none /var/tmp && mkdir /run/sshd && exec "$@"'
+    apart = ("unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", private, "-")
     bench.spawn([*cloud.lab.prefix, *apart, need_program("sshd"), *options])
 
 

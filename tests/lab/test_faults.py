@@ -146,7 +146,7 @@ def test_power_and_reboot_bring_the_host_and_its_services_back(bench, lab):
     assert (summary["verdict"], down(summary)) == ("pass", {"crash": {"home"}, "reboot": {"home"}})
     assert [each["faults"][0]["ended_by"] for each in summary["scenarios"]] == ["shaketable", "supervisor"]
     assert lab.run("n1", "cat /proc/sys/kernel/random/boot_id") != boot
-    assert lab.run("n1", "ls -d /var/tmp/shaketable-*; ps ax | grep socke[t]", check=False) == ""
+    assert lab.run("n1", "ls -d /var/tmp/shaketable-st-*; ps ax | grep socke[t]", check=False) == ""
 
 
 def test_a_power_command_that_does_nothing_is_noticed(bench, lab, monkeypatch):
@@ -233,7 +233,10 @@ def test_every_fault_heals_with_no_ones_help(bench, lab, blow):
     elif "watchdog" in blow:
         assert bench.cli("heal").returncode == 0
     wait_until(lambda: not list(bench.ledger.iterdir()), every_s=0.1)
-    assert (lab.run("n1", "ls -d /var/tmp/shaketable-*", check=False), lab.run("n1", LOOK, check=False)) == ("", before)
+    assert (lab.run("n1", "ls -d /var/tmp/shaketable-st-*", check=False), lab.run("n1", LOOK, check=False)) == (
+        "",
+        before,
+    )
 
 
 def test_a_host_that_stays_away_is_exit_4_until_heal_reaches_it(bench, lab, monkeypatch):

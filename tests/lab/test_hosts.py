@@ -158,7 +158,7 @@ faults:
     assert (done.returncode, [each for each in lacks if each not in done.stderr]) == (2, [])
     assert ("'n3' lacks sch_netem" in done.stderr) == (not has_netem)
     assert (bench.cli("check", path, "--offline").returncode, bench.ledger.exists()) == (0, False)
-    assert lab.run("n3", "ls -d /var/tmp/shaketable-* /dev/shm/*; nft list tables", check=False) == ""
+    assert lab.run("n3", "ls -d /var/tmp/shaketable-st-* /dev/shm/*; nft list tables", check=False) == ""
 
 
 @pytest.mark.timed

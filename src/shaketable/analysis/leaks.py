@@ -45,6 +45,13 @@ def growth_of(readings: Readings, name: str, meter: PlannedMeter) -> Growth:
     if not is_signed:
         steady = _under_constant_load(readings, rows)
         trend = find_trend(times[steady:], values[steady:], least)
+        if trend.shape == "unclear" and not _is_held(readings, name):
+            # More load cannot explain growth since the load was at its highest. Less load could hide it, though.
+            peak = max(
+                (int(readings.column("input", each)[rows].argmax()) for each in readings.names("input")), default=0
+            )
+            since = find_trend(times[peak:], values[peak:], least)
+            trend = since if since.shape == "grows" else trend
         shape, line = trend.shape, trend.line
     leak = None if shape == "unclear" else shape in ("grows", "input-falls")
     found = Growth(name, meter.unit, leak, shape, len(rows), capacity=meter.capacity)
@@ -53,6 +60,10 @@ def growth_of(readings: Readings, name: str, meter: PlannedMeter) -> Growth:
         if leak and meter.capacity and line.slope > 0:
             found.exhaustion_s = max(0.0, meter.capacity - float(values[-1])) / line.slope
     return found
+
+
+def _is_held(readings: Readings, name: str) -> bool:
+    return bool(readings.started and any(hold.meter == name for hold in readings.started.holds))
 
 
 def _under_constant_load(readings: Readings, rows: NDArray[np.intp]) -> int:

@@ -54,6 +54,8 @@ def _draw(group: list[ScenarioSummary], shared: str) -> Any:
         # A missing bar must not pass for no downtime.
         marks = ["?" if x.downtime_s is None else "+" * any(outage.open for outage in x.outages) for x in found]
         axes.bar_label(bars, marks, fontsize=8)
+    if not any(each.downtime_s for scenario in group for each in scenario.operations.values()):
+        axes.text(0.5, 0.5, "No downtime was seen.", ha="center", transform=axes.transAxes)
     axes.set_xticks(range(len(names)), [label(name)[:24] for name in names])
     axes.set_ylim(0, max(1.0, axes.get_ylim()[1] * 1.05))
     axes.set_ylabel("downtime, seconds")

@@ -10,4 +10,4 @@ meters:
 stress:
   hold: [{meter: cpu, setpoint: 10%, input: list_servers.rate, range: [10/s, 500/s]}]
   every: 200ms
-duration: 4s
+duration: 5s
