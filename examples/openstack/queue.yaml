@@ -5,11 +5,10 @@
 name: lost-boots
 system: openstack
 services: lab
-sessions: 24
 workload:
-  boot_server: {rate: 15/m, within: 75s}
-  list_servers: {rate: 1/s}
+  boot_server: {at: [0s, 8s, 14s, 18s, 22s, 26s, 30s, 44s], within: 70s}
+  list_servers: {rate: 12/m}
 faults:
-  - {type: crash, service: rabbitmq, at: [14s], lasts: 15s}
-duration: 80s
+  - {type: crash, service: rabbitmq, at: [12s], lasts: 15s}
+duration: 115s
 require: {requests: 100%}

@@ -5,29 +5,34 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from shaketable.history.robustness import Factors
+from shaketable.methods.robustness.levels import Levels
 from shaketable.methods.robustness.space import Space
 from shaketable.system.parameters import Odd
 
 # The same share is kept of each sort of frame, divided by these. A dear sort needs many sessions, or many phases.
-_VALUE, _RACE, _STATE, _LIGHT, _HEAVY, _MIXED = 1.0, 0.15, 3.0, 8.0, 24.0, 48.0
+_VALUE, _RACE, _STATE, _LIGHT, _HEAVY, _MIXED = 1.0, 0.15, 3.0, 12.0, 40.0, 80.0
+# And by this for an operation that comes after so many phases, since each of its cases has to go through them.
+_LATE, _MANY_PHASES = 3.5, 3
 
 
 def sample(
-    frames: Mapping[str, Sequence[Factors]], spaces: Mapping[str, Space], budget: int, random: Random
+    frames: Mapping[str, Sequence[Factors]], spaces: Mapping[str, Space], levels: Levels, budget: int, random: Random
 ) -> dict[str, list[Factors]]:
     """Each operation keeps its first frame, and each parameter and factor gets its share of the rest."""
     ranked: list[tuple[float, int, Factors]] = []
     for name, own in frames.items():
+        space = spaces[name]
+        is_late = len(levels.home(space.operation).before) >= _MANY_PHASES
         lanes: defaultdict[tuple[float, str], list[Factors]] = defaultdict(list)
         for frame in own[1:]:
             lanes[_sort_of(frame)].append(frame)
         ranked += [(-1.0, len(ranked), frame) for frame in own[:1]]
         for (cost, parameter), lane in lanes.items():
             random.shuffle(lane)
-            depths = {each.label: _depth(each) for each in spaces[name].odd.get(parameter, ())}
+            depths = {each.label: _depth(each) for each in space.odd.get(parameter, ())}
             lane.sort(key=lambda frame: depths.get(frame.inputs.get(parameter, ""), 0))
-            offset = random.random()
-            ranked += [(cost * (at + offset) / len(lane), len(ranked) + at, each) for at, each in enumerate(lane)]
+            offset, step = random.random(), cost * (_LATE if is_late else 1) / len(lane)
+            ranked += [(step * (at + offset), len(ranked) + at, each) for at, each in enumerate(lane)]
     kept = [frame for _, _, frame in sorted(ranked)[:budget]]
     return {name: [frame for frame in kept if frame.operation == name] for name in frames}
 
