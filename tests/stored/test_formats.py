@@ -28,7 +28,9 @@ def test_a_stored_history_gives_the_summary_that_it_gave_then(bench, history):
     assert holds(json.loads(done.stdout), json.loads(history.with_name("summary.json").read_text()))
 
 
-@pytest.mark.parametrize("stored", sorted(HERE.glob("format-*/ledger.json")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "stored", sorted(HERE.glob("format-*/ledger*.json")), ids=lambda path: str(path.relative_to(HERE))
+)
 def test_a_stored_ledger_heals(bench, stored):
     for name, text in json.loads(stored.read_text()).items():
         (bench.ledger / name).parent.mkdir(parents=True, exist_ok=True)
