@@ -1,7 +1,7 @@
 """Requests per CPU second beside Locust and k6, against nginx on loopback, and how punctual arrivals are.
 
 Each tool runs as its own command, and is charged the CPU time of all its processes. "In all" includes start-up and
-reports, and for Shaketable the history and its analysis. "Each further" leaves out what a run of one second costs.
+reports, and for Shaketable the history and its analysis. "Each further" leaves out what a short run costs.
 The peers run closed loops on 32 connections, which is their cheapest way, and write no record of single requests.
 """
 
@@ -26,6 +26,7 @@ from shaketable.history.events import Call
 from shaketable.history.folder import History
 
 CONNECTIONS = 32
+SHORT_S = 3  # Locust counts its start-up towards its run time, so a shorter run may send nothing.
 HOW_TO_GET = {
     "nginx": "apt-get install nginx-light",
     "locust": "python3 -m venv locust && locust/bin/pip install locust",
@@ -155,7 +156,7 @@ def throughput(title: str, programs: dict[str, str], url: str, seconds: int, fol
     speeds = {}
     for tool in (shaketable, locust, k6):
         name = tool.__name__
-        short, long = (tool(programs.get(name, ""), SHAPES[title], url, each, folder) for each in (1, seconds))
+        short, long = (tool(programs.get(name, ""), SHAPES[title], url, each, folder) for each in (SHORT_S, seconds))
         speeds[name] = long.requests / long.cpu_s, (long.requests - short.requests) / (long.cpu_s - short.cpu_s)
         print(
             f"       {title}, {name}: {long.requests:,} requests in {long.cpu_s:.2f} CPU s. "
@@ -181,12 +182,12 @@ def punctuality(url: str, seconds: int, folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=15, choices=range(3, 61), metavar="3..60", help="of each run")
+    parser.add_argument("--seconds", type=int, default=15, choices=range(6, 61), metavar="6..60", help="of each run")
     seconds = parser.parse_args().seconds
     programs = {name: find(name) for name in HOW_TO_GET}
     with tempfile.TemporaryDirectory() as scratch, nginx(programs["nginx"], Path(scratch)) as address:
         for warmed in (shaketable, locust):
-            warmed(programs["locust"], SHAPES["a fixed GET"], address, 1, Path(scratch))
+            warmed(programs["locust"], SHAPES["a fixed GET"], address, SHORT_S, Path(scratch))
         for each in SHAPES:
             throughput(each, programs, address, seconds, Path(scratch))
         punctuality(address, min(seconds, 10), Path(scratch))
