@@ -168,6 +168,15 @@ def throughput(title: str, programs: dict[str, str], url: str, seconds: int, fol
         against(f"{title}, to {peer}", measured, f"at least {limit}", min(whole, further) >= limit)
 
 
+def floor_ms(seconds: int) -> float:
+    """The p99 lateness of a loop that only sleeps. A virtual machine's host can take the core away for milliseconds."""
+    start, late_ms = time.monotonic(), []
+    for due in (start + n / 1000 for n in range(1000 * seconds)):
+        time.sleep(max(0, due - time.monotonic()))
+        late_ms.append(1000 * (time.monotonic() - due))
+    return sorted(late_ms)[int(0.99 * len(late_ms))]
+
+
 def punctuality(url: str, seconds: int, folder: Path) -> None:
     for arrivals in ("poisson", "constant"):
         run_shaketable({"http": url}, {"rate": "1000/s", "arrivals": arrivals}, seconds, folder)
@@ -178,6 +187,7 @@ def punctuality(url: str, seconds: int, folder: Path) -> None:
         against(
             "their lateness", f"median {late_ms[len(late_ms) // 2]:.2f} ms, p99 {p99_ms:.2f} ms", "2 ms", p99_ms < 2
         )
+        print(f"       a loop that only sleeps, just afterwards: p99 {floor_ms(seconds):.2f} ms")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from shaketable.history.secrets import Redactor, secret_values
 from shaketable.hosts.local import LocalHost
 from shaketable.hosts.processes import TAG_VARIABLE
 from shaketable.runner.fleet import Fleet
+from shaketable.runner.loop import punctual_loop
 from shaketable.runner.readiness import lacks
 from shaketable.runner.recorder import Recorder
 from shaketable.runner.runner import Job, Runner
@@ -53,7 +54,7 @@ def conduct(job: Job, out: Path | None, signals: Signals) -> Finished:
     if not job.part_of:  # A worker's are refused before the run begins.
         refuse_over_leftovers()
     entry = Entry.create(job.campaign.name)
-    loop, early = asyncio.new_event_loop(), list[Fleet | Exception]()
+    loop, early = punctual_loop(), list[Fleet | Exception]()
     try:
         _on_a_thread(lambda: early.append(loop.run_until_complete(_reach_hosts(job, entry))))
         if isinstance(fleet := early[0], Exception):
