@@ -49,6 +49,17 @@ def test_values_shrink_to_the_limit(bench):
     assert (size, name, len(tags)) == (4096, "a", 2)
 
 
+def test_a_value_shrinks_to_the_limit_in_a_range_wider_than_a_word(bench):
+    system = st.System("wide")
+
+    @system.operation(params={"size": st.Integer(0, 2**70)})
+    def make(size):
+        assert size < 3
+
+    (finding,) = bench.walk(system, steps=20)["findings"]
+    assert finding["steps"][0]["arguments"] == {"size": 3}
+
+
 def flaky(chance, seed):
     system, dice = st.System("flaky"), random.Random(seed)
     system.session(set)

@@ -139,7 +139,9 @@ class Shrinker:
                     high = middle
                 else:
                     low = middle + 1
-            done |= {todo[0][0], *(key for move in self.best[at : at + 1] for key in _mentions(move) if key[0] == name)}
+            done.add(todo[0][0])
+            if not (isinstance(values, range) and abs(values.step) > 1):  # What a stride passed over gets a turn.
+                done |= {key for move in self.best[at : at + 1] for key in _mentions(move) if key[0] == name}
 
     def _replace(self, at: int, name: str, easier: Any) -> Generator[list[Move], int | None, bool]:
         value, every = self.best[at].arguments[name], range(len(self.best))
