@@ -138,6 +138,14 @@ def test_a_budget_applies_constraints_in_order_and_says_so(budget):
     assert planned(VCL / "campaign.yaml", budget=5000).gave_up == []
 
 
+def test_a_sampled_plan_keeps_races_wide_and_heavy_traffic_thin(bench):
+    operation = {"http": "http://127.0.0.1:1/{{n}}", "load": "high", "params": {"n": {"integer": [0, 9]}}}
+    campaign = {"operations": {f"call{n}": operation for n in range(40)}, "robustness": {"concurrency": 10}}
+    plan = planned(bench.write(json.dumps(campaign)), budget=700)
+    frames = [each for each in plan.in_order() if each.sessions]
+    assert {(each.race, each.sessions) for each in frames} == {(True, 10), (False, 3)}
+
+
 @pytest.mark.parametrize(
     ("text", "options", "said"),
     [

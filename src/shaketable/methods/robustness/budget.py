@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
+from msgspec import structs
+
 from shaketable.history.robustness import Factors
 from shaketable.methods.robustness.levels import Levels
-from shaketable.methods.robustness.space import Space
+from shaketable.methods.robustness.space import Space, low_level
 from shaketable.system.parameters import Odd
 
 # The same share is kept of each sort of frame, divided by these. A dear sort needs many sessions, or many phases.
@@ -33,8 +35,15 @@ def sample(
             lane.sort(key=lambda frame: depths.get(frame.inputs.get(parameter, ""), 0))
             offset, step = random.random(), cost * (_LATE if is_late else 1) / len(lane)
             ranked += [(step * (at + offset), len(ranked) + at, each) for at, each in enumerate(lane)]
-    kept = [frame for _, _, frame in sorted(ranked)[:budget]]
+    kept = [_thinned(frame) for _, _, frame in sorted(ranked)[:budget]]
     return {name: [frame for frame in kept if frame.operation == name] for name in frames}
+
+
+def _thinned(frame: Factors) -> Factors:
+    """Heavy calls queue behind each other, so one case with many of them can cost as much as a hundred others."""
+    if "high" not in (frame.user, frame.admin):
+        return frame
+    return structs.replace(frame, sessions=min(frame.sessions, max(2, low_level(frame.sessions))))
 
 
 def _sort_of(frame: Factors) -> tuple[float, str]:

@@ -18,7 +18,7 @@ from shaketable.system.actions import Http
 
 _CONFIRMATIONS = 5
 _TRIES_UNDER_CHANCE = 3
-# A case that takes longer gets one try fewer, and keeps its number of sessions.
+# A case that takes longer gets fewer tries, and keeps its number of sessions.
 _DEAR_S = 10.0
 _LATE_S = 1.0
 _COMEBACK_TRIES, _COMEBACK_EVERY_S = 10, 0.5
@@ -58,13 +58,15 @@ class Explainer:
         self._known: list[tuple[Failure, Explained]] = []
         self._previous: tuple[int, Factors] | None = None
         self._control: Factors | None = None
+        self._passed_plainly: set[str] = set()
         self.is_down = False
 
     def passed(self, number: int, ran: Ran) -> None:
         case = ran.case
         self._previous = (number, case)
-        if self._control is None and ran.outcome == "ok" and not case.inputs and case.depends_on == "input":
-            self._control = case
+        if ran.outcome == "ok" and _is_plain(case):
+            self._control = self._control or case
+            self._passed_plainly.add(case.operation)
 
     def known(self, ran: Ran) -> Explained | None:
         alike = (known for failure, known in self._known if ran.failure and failure.signature == ran.failure.signature)
@@ -152,7 +154,9 @@ class Explainer:
             tried.add(repr(simpler))
             # One lucky pass must not put a failure in the wrong class.
             is_chancy = simpler.sessions or attempts > 1 or simpler.depends_on != best.case.depends_on
-            tries = (_TRIES_UNDER_CHANCE - (best.took_s > _DEAR_S)) * attempts if is_chancy else 1
+            has_passed = _is_plain(simpler) and simpler.operation in self._passed_plainly  # That counts as a try.
+            spared = 1 + has_passed if best.took_s > _DEAR_S else 0
+            tries = (_TRIES_UNDER_CHANCE - spared) * attempts if is_chancy else 1
             best = (await self._repeat(simpler, failure, tries))[1] or best
         return best
 
@@ -180,6 +184,10 @@ class Explainer:
             yield replace(case, sessions=low)
         levels = [None, *self._plan.levels.stress]  # Last, since each has to settle.
         yield from (replace(case, stress=level) for level in levels[: levels.index(case.stress)])
+
+
+def _is_plain(case: Factors) -> bool:
+    return not case.inputs and case.depends_on == "input"
 
 
 def _is_another_value(case: Factors, known: Factors) -> bool:

@@ -129,7 +129,9 @@ def _cut(plan: Plan, limits: dict[str, Constraints], budget: int, seed: int) -> 
         raise input_error(cause, "Raise it, or choose operations with --only.")
     size = _fill(plan, {name: replace(each, strength=1) for name, each in limits.items()}, seed)
     plan.frames = sample(plan.frames, plan.spaces, plan.levels, budget, lane_random(seed, "budget"))
-    what = "the calibration, most mixes of factors, and a share of the values, states and traffic"
+    what = (
+        "the calibration, many sessions of heavy traffic, most mixes of factors, and a share of the values and states"
+    )
     plan.is_sampled, plan.gave_up = True, [f"{what} ({size:,} frames to {budget:,})"]
 
 
