@@ -13,6 +13,7 @@ import pytest
 from support.bench import ROOT, SHAKETABLE, classes, kinds, need_program, wait_until
 
 import shaketable as st
+from shaketable.system.grounds import STUCK, Failed
 
 
 def need(condition):
@@ -179,6 +180,21 @@ def test_a_valid_call_refused_and_one_that_is_never_done(bench):
     system.operation(name="refuses")(lambda: need(False))
     system.operation(name="sticks")(lambda: None).until(within="20ms", every="5ms")(lambda session, reply: False)
     assert classes(bench.robustness(system)) == [("refuses", "valid-refused", "input"), ("sticks", "stuck", "input")]
+
+
+def test_a_good_call_comes_before_the_replay_of_a_stuck_one(bench):
+    system, calls = st.System("stuck"), []
+
+    @system.operation(params={"n": st.Choice(1).valid_only().also(boundary=[2])})
+    def make(n):
+        calls.append(n)
+        if n == 2:
+            raise Failed("it stayed as it was", STUCK)
+
+    assert classes(bench.robustness(system, mode="input")) == [("make", "stuck", "input")]
+    calls.clear()
+    again = st.replay(bench.out, file=system, out=bench.new_out())
+    assert (again["replays"][0]["reproduced"], calls) == (3, [1, 2, 2, 2])
 
 
 def test_an_operation_that_refuses_everything_is_no_pass(bench):

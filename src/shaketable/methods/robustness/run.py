@@ -36,7 +36,9 @@ async def replay_cases(
     async def repeat(runner: Runner, _plan: Plan, cases: Cases) -> bool:
         count = 0
         for number, finding, times in repeats:
-            reproduced = 0
+            reproduced, plain = 0, Factors(finding.factors.operation, finding.factors.seed)
+            if finding.kind == "stuck" and finding.factors != plain:
+                await cases.run(plain)  # A system may learn from a good call how long to wait for a stuck one.
             for attempt in range(1, times + 1):
                 count += 1
                 ran = await cases.run(finding.factors, count)
