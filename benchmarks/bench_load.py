@@ -20,6 +20,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from verdicts import against, finish
 
 from shaketable.history.events import Call
@@ -168,18 +169,11 @@ def throughput(title: str, programs: dict[str, str], url: str, seconds: int, fol
         against(f"{title}, to {peer}", measured, f"at least {limit}", min(whole, further) >= limit)
 
 
-def floor_ms(seconds: int) -> float:
-    """The p99 lateness of a loop that only sleeps. A virtual machine's host can take the core away for milliseconds."""
-    start, late_ms = time.monotonic(), []
-    for due in (start + n / 1000 for n in range(1000 * seconds)):
-        time.sleep(max(0, due - time.monotonic()))
-        late_ms.append(1000 * (time.monotonic() - due))
-    return sorted(late_ms)[int(0.99 * len(late_ms))]
-
-
 def punctuality(url: str, seconds: int, folder: Path) -> None:
     for arrivals in ("poisson", "constant"):
+        before_s = psutil.cpu_times().steal
         run_shaketable({"http": url}, {"rate": "1000/s", "arrivals": arrivals}, seconds, folder)
+        stolen_s = psutil.cpu_times().steal - before_s
         calls = [event for event in History(folder / "run") if isinstance(event, Call)]
         late_ms = sorted(1000 * (call.sent - call.due) if call.sent else float("inf") for call in calls)
         early, p99_ms = sum(each < 0 for each in late_ms), late_ms[int(0.99 * len(late_ms))]
@@ -187,7 +181,7 @@ def punctuality(url: str, seconds: int, folder: Path) -> None:
         against(
             "their lateness", f"median {late_ms[len(late_ms) // 2]:.2f} ms, p99 {p99_ms:.2f} ms", "2 ms", p99_ms < 2
         )
-        print(f"       a loop that only sleeps, just afterwards: p99 {floor_ms(seconds):.2f} ms")
+        print(f"       a virtual machine's host took its cores away for {stolen_s:.2f} s meanwhile")
 
 
 if __name__ == "__main__":
