@@ -7,6 +7,7 @@ import pytest
 from support.bench import ROOT, SHAKETABLE, kinds, wait_until
 
 import shaketable as st
+from shaketable.planning.steering import _Progress
 
 MIB = 2**20
 PYTHON = [sys.executable, "-S"]
@@ -118,6 +119,13 @@ def test_a_setpoint_between_two_inputs_does_not_swing_for_ever(bench):
     summary = printed(bench, "print(2 ** int(n))", "1..20", "1500")
     assert (kinds(summary["doubts"]), summary["holds"][0]["nearest"]["reading"]) == (["out-of-reach"], 1024)
     assert summary["cases"] < 25
+
+
+def test_an_input_that_dithers_between_two_whole_numbers_makes_no_progress():
+    progress = _Progress(patience=12)
+    assert any(progress.is_over([size], 0.9) for size in [35, 36, 36, 36, 36, 36] * 4)
+    progress.restart()
+    assert not any(progress.is_over([size], 0.9) for size in range(37, 80))
 
 
 def test_targets_that_conflict_say_so(bench):

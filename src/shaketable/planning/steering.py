@@ -141,11 +141,13 @@ class _Progress:
     def __init__(self, patience: int) -> None:
         self._patience = patience
         self._recent: deque[list[float]] = deque(maxlen=_STILL_STEPS)
+        self._visited: deque[list[float]] = deque(maxlen=patience)
         self.restart()
 
     def restart(self) -> None:
         self._best, self._idle = math.inf, 0
         self._recent.clear()
+        self._visited.clear()
 
     @property
     def is_still(self) -> bool:
@@ -154,7 +156,10 @@ class _Progress:
     def is_over(self, used: list[float], distance: float) -> bool:
         self._recent.append(used)
         self._idle += 1
-        if distance < 0.95 * self._best or any(map(_is_travelling, zip(*self._recent, strict=True))):
+        # A whole input may dither between two neighbours, which is no travel.
+        travels = used not in self._visited and any(map(_is_travelling, zip(*self._recent, strict=True)))
+        self._visited.append(used)
+        if distance < 0.95 * self._best or travels:
             self._best, self._idle = min(distance, self._best), 0
         return self._idle >= (_STILL_STEPS if self.is_still else self._patience)
 
