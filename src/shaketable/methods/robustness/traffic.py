@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -26,6 +27,7 @@ from shaketable.system.system import Description
 NEVER_DONE = "never done"
 _MOST_CALLS = 2000
 _TRIAL_S = 0.4
+_HEAD_START_S, _MOST_HEAD_START_S = 0.002, 1.0
 
 
 @dataclass
@@ -41,12 +43,20 @@ class Span:
         return self is not other and self.start < other.end and other.start < self.end
 
 
-async def timed_call(runner: Runner, session: Session, operation: Operation, arguments: Mapping[str, Any]) -> Span:
+async def timed_call(
+    runner: Runner,
+    session: Session,
+    operation: Operation,
+    arguments: Mapping[str, Any],
+    began: Callable[[], object] = lambda: None,
+) -> Span:
     span, action = Span(operation.name, time.monotonic()), operation.probe.action
     if isinstance(action, Function) and not inspect.iscoroutinefunction(action.call):
         operation = replace(
-            operation, probe=replace(operation.probe, action=replace(action, call=_timing(action.call, span)))
+            operation, probe=replace(operation.probe, action=replace(action, call=_timing(action.call, span, began)))
         )
+    else:
+        began()
     attempt = Attempt(operation, 0, 0.0, arguments)
     span.answer = answer = await runner.operator.call_in(session, attempt)
     if attempt.accepted is not None and not answer.ok:
@@ -56,9 +66,10 @@ async def timed_call(runner: Runner, session: Session, operation: Operation, arg
     return span
 
 
-def _timing(function: Callable[..., Any], span: Span) -> Callable[..., Any]:
+def _timing(function: Callable[..., Any], span: Span, began: Callable[[], object]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         span.start = time.monotonic()
+        began()
         try:
             return function(*arguments, **keywords)
         finally:
@@ -84,13 +95,17 @@ class Traffic:
         self._runner, self._lanes, self._seed = runner, lanes, seed
         self._tasks: list[asyncio.Task[None]] = []
         self._is_over = False
+        self._begun: set[int] = set()
         self.spans: list[Span] = []
 
     async def __aenter__(self) -> "Traffic":
-        self._tasks = [
-            asyncio.create_task(self._serve(*lane, Random(self._seed + n))) for n, lane in enumerate(self._lanes)
-        ]
-        await asyncio.sleep(0.002 if self._lanes else 0)
+        self._tasks = [asyncio.create_task(self._serve(n, *lane)) for n, lane in enumerate(self._lanes)]
+        # On a busy machine the sessions' threads start late, and the call under test would meet no traffic.
+        ends = time.monotonic() + _MOST_HEAD_START_S
+        while self._tasks and time.monotonic() < ends:
+            await asyncio.sleep(_HEAD_START_S)
+            if all(n in self._begun or task.done() for n, task in enumerate(self._tasks)):
+                break
         return self
 
     async def __aexit__(self, error: object, *_: object) -> None:
@@ -99,13 +114,14 @@ class Traffic:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=bool(error))
 
-    async def _serve(self, session: Session, operation: Operation, random: Random) -> None:
+    async def _serve(self, lane: int, session: Session, operation: Operation) -> None:
+        random, began = Random(self._seed + lane), partial(self._begun.add, lane)
         for _ in range(_MOST_CALLS):
             try:
                 arguments = draw_arguments(operation, self._runner.campaign.system.state, random)
             except NoValue:
                 return
-            self.spans.append(span := await timed_call(self._runner, session, operation, arguments))
+            self.spans.append(span := await timed_call(self._runner, session, operation, arguments, began))
             if self._is_over or (span.answer and span.answer.spoils_session):
                 return
             await asyncio.sleep(0)
