@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-busy-and-openstack test-busy test-openstack test-lower-bounds test-waiting test-timed lint benchmark pins
+.PHONY: demo test test-busy-and-openstack test-busy test-openstack test-lower-bounds \
+	test-waiting test-containers test-timed lint benchmark pins
 
 demo: .venv/.product
 	$(BIN)/shaketable demo
@@ -15,7 +16,7 @@ WAITING := tests/targets/systems tests/methods/campaign tests/engine tests/metho
 	tests/project/test_examples.py tests/targets/test_libcloud.py tests/plugin
 # OpenBLAS's idle threads spin, and the tests have no core to spare.
 PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -p no:cacheprovider
-SHARED := --dist worksteal -m "not timed and not openstack"
+SHARED := --dist worksteal -m "not timed and not openstack and not containers"
 COVERAGE := --cov --cov-append --cov-report=
 
 test: .venv/.development
@@ -23,7 +24,7 @@ ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else ifdef SHAKETABLE_TEST_EVERYTHING
 	$(BIN)/coverage erase
-	$(MAKE) --keep-going test-busy-and-openstack test-waiting test-timed
+	$(MAKE) --keep-going test-busy-and-openstack test-waiting test-containers test-timed
 	$(BIN)/coverage report
 else
 	$(PYTEST) --numprocesses 3 --dist worksteal --quick
@@ -45,8 +46,12 @@ test-lower-bounds:
 test-waiting:
 	$(PYTEST) --numprocesses 3 $(SHARED) $(COVERAGE) $(WAITING)
 
+# One process runs them all, so that they share one lab of each kind.
+test-containers:
+	$(PYTEST) -m containers
+
 test-timed:
-	$(PYTEST) -m timed
+	$(PYTEST) -m "timed and not containers"
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -6,12 +6,14 @@ import tempfile
 import pytest
 from hypothesis import settings
 from support.bench import Bench, need, need_program
+from support.engines import shared_lab
 
 from shaketable.targets.lab.lab import why_no_lab
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
 ENVIRONMENT = dict(os.environ)  # Chromium's socket path does not fit in a bench's TMPDIR.
+SLOW_MARKERS = ("slow", "timed", "openstack", "containers")
 # A shell starts its background jobs with SIGINT ignored, and the tests of Ctrl-C need it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -20,12 +22,16 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="skip the slow and the timed tests, and those of a lab")
 
 
+@pytest.hookimpl(tryfirst=True)  # Before -m reads the markers.
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if {"docker_lab", "kubernetes_lab"} & set(item.fixturenames):
+            item.add_marker("containers")
     if not config.getoption("quick"):
         return
     skip = pytest.mark.skip(reason="it is slow. To run it too: SHAKETABLE_TEST_EVERYTHING=1 make test")
     for item in items:
-        if "lab" in item.fixturenames or any(map(item.get_closest_marker, ("slow", "timed", "openstack"))):
+        if "lab" in item.fixturenames or any(map(item.get_closest_marker, SLOW_MARKERS)):
             item.add_marker(skip)
 
 
@@ -53,6 +59,18 @@ def lab(bench, request):
     need(why_no_lab() is None, f"a lab: {why_no_lab()}")
     need_program("nft")
     return request.getfixturevalue("shaketable_lab")
+
+
+@pytest.fixture(scope="session")
+def docker_lab():
+    with shared_lab("docker") as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def kubernetes_lab():
+    with shared_lab("kubernetes") as made:
+        yield made
 
 
 @pytest.fixture

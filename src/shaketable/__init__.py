@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from shaketable.methods.stress.api import stress
     from shaketable.methods.verify.api import verify
     from shaketable.methods.walk.api import walk
+    from shaketable.protocols.http.public import Http
 
 __all__ = [
     "Boolean",
@@ -32,6 +33,7 @@ __all__ = [
     "Env",
     "Fault",
     "HealError",
+    "Http",
     "IPAddress",
     "IPNetwork",
     "InputError",
@@ -76,6 +78,7 @@ _HOMES = {
     "core.description.parameters": ("Boolean", "Choice", "Integer", "Number", "Supplied", "Text"),
     "core.description.resources": ("Resource",),
     "core.description.env": ("Env",),
+    "protocols.http.public": ("Http",),
     "core.description.system": ("System",),
 }
 

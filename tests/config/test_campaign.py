@@ -37,7 +37,10 @@ require: {availability: 99%}
 """
 MODELS = set(ROOT.glob("examples/**/models/*.yaml"))
 NEEDING_A_PLUGIN = {ROOT / "examples/plugin/campaign.yaml"}
-CAMPAIGNS = sorted({*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("src/**/*.yaml")} - MODELS - NEEDING_A_PLUGIN)
+MANIFESTS = {ROOT / f"examples/kubernetes/{name}.yaml" for name in ("job", "members", "rbac")}
+CAMPAIGNS = sorted(
+    {*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("src/**/*.yaml")} - MODELS - MANIFESTS - NEEDING_A_PLUGIN
+)
 
 
 def read(tmp_path, text, **overrides):

@@ -132,7 +132,8 @@ def test_a_cap_that_cannot_reach_a_worker_is_a_doubt_and_is_undone(bench):
     wait_until(lambda: psutil.Process(pid_in(bench, "worker.pid")).username() == "nobody")
     before = limits(master.pid)
     campaign = bench.write(FREEZE.replace("freeze", "cap, open_files: 9") + "services: {web: {pidfile: web.pid}}")
-    done = bench.cli_out("run", campaign, prefix=["setpriv", "--bounding-set", "-sys_resource"])
+    # With the right to change its user, the run would reach the worker as that user.
+    done = bench.cli_out("run", campaign, prefix=["setpriv", "--bounding-set", "-sys_resource,-setuid"])
     assert done.returncode == 3
     assert limits(master.pid) == before
     assert "CAP_SYS_RESOURCE" in messages(bench.summary())

@@ -34,8 +34,8 @@ def test_an_option_has_help_and_one_form_in_every_command():
             assert action.help, (name, action.dest)
             for flag in action.option_strings:
                 forms.setdefault(flag, set()).add((action.dest, action.type, action.metavar))
-    # `graph --out` is a file, `availability --label` is PRISM's word, and only `run` takes several scenarios.
-    assert {flag for flag, own in forms.items() if len(own) > 1} == {"--out", "--label", "--scenario"}
+    # `graph --out` is a file, `availability` has its own --label and --from, and only `run` takes several scenarios.
+    assert {flag for flag, own in forms.items() if len(own) > 1} == {"--out", "--label", "--from", "--scenario"}
 
 
 @pytest.mark.parametrize(

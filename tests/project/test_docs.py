@@ -30,6 +30,7 @@ from shaketable.targets.systems.target import ready_system
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md")), *sorted(DOCS.glob("systems/*.md"))]
+ABOUT_FAULTS = [page for page in PAGES if page.stem in ("faults", "hosts", "containers", "kubernetes")]
 TUTORIAL = DOCS / "tutorial.md"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 COMMANDS = next(each for each in parser()._actions if isinstance(each, argparse._SubParsersAction)).choices
@@ -114,6 +115,7 @@ AROUND = {
 FILES = {
     "access.log": '127.0.0.1 - - [01/Jan/2030:00:00:00 +0000] "GET / HTTP/1.1" 200 1\n',
     "site.yml": "[]",
+    "api.yaml": "{openapi: 3.0.3, paths: {/note: {get: {operationId: getNote, responses: {200: {description: ok}}}}}}",
     "phases.py": """
         import shaketable as st
         system = st.System("phases")
@@ -121,8 +123,8 @@ FILES = {
             system.phase(name)(lambda session, succeed: None)
         """,
 }
-# These need a cloud or a lab to be read, or name a fault that another fragment defines.
-ONLY_THE_SCHEMA = re.compile(r"system: (openstack|libcloud)|provision:|robustness: \{faults: \[")
+# These need a cloud, a lab or their own spec to be read, or name a fault that another fragment defines.
+ONLY_THE_SCHEMA = re.compile(r"system: (openstack|libcloud)|provision:|create: startExport|robustness: \{faults: \[")
 
 
 def python_files():
@@ -159,7 +161,11 @@ def test_a_campaign_or_a_fragment_of_one_is_read(bench, block, monkeypatch):
             pretend_lab(bench.folder, monkeypatch, data["system"], **data.get("settings", {}))
         yaml.dump(data, path)
         assert read_campaign(path, {}).scenarios
-    elif in_a_lab or ONLY_THE_SCHEMA.search(block.text) or block.page.name in ("openstack.md", "clouds.md"):
+    elif (
+        in_a_lab
+        or ONLY_THE_SCHEMA.search(block.text)
+        or block.page.name in ("compose.md", "kubernetes.md", "openstack.md", "clouds.md")
+    ):
         data = {key: value for key, value in data.items() if key not in in_a_lab}
         yaml.dump(data, path)
         top = validate(read_yaml(path), data.get("settings", {}))
@@ -230,12 +236,14 @@ PAGE_OF = {
     "durability.md": "DurabilitySection",
     "consistency.md": "checkers.consistency.schema",
     "http.md": "HttpSection",
+    "login.md": "config.schema_auth config.schema_login",
     "request-logs.md": "LoadSection",
     "faults.md": "FaultSection CampaignFaultSection DenialKeys DenySection",
     "walks.md": "WalkSection",
     "continuous.md": "StepSection CleanSection",
     "robustness.md": "ConstraintsSection RobustnessSection",
     "clouds.md": "ServerSection ProvisionSection",
+    "openapi-campaigns.md": "openapi.schema",
     "search.md": "methods.search.schema",
     "stress.md": "control.schema MeterSection",
     "availability.md": "checkers.forecast.schema",
@@ -263,13 +271,14 @@ def test_every_key_of_a_campaign_is_documented():
 
 
 def test_every_fault_type_is_documented():
-    assert set(fault_type_names()) <= words_in_code(DOCS / "faults.md", DOCS / "hosts.md")
+    assert set(fault_type_names()) <= words_in_code(*ABOUT_FAULTS)
 
 
 def test_every_key_of_a_fault_type_or_a_runtime_is_documented():
     sections = [options_class(kind) for contract in (FaultType, Runtime) for kind in all_kinds(contract).values()]
     keys = {key for section in (*sections, ProxySection) for key in keys_of(section)}
-    assert keys - words_in_code(DOCS / "campaigns.md", DOCS / "faults.md", DOCS / "hosts.md") == set()
+    pages = ("campaigns.md", "faults.md", "hosts.md", "containers.md", "kubernetes.md")
+    assert keys - words_in_code(*(DOCS / page for page in pages)) == set()
 
 
 def test_every_public_name_and_keyword_is_in_the_python_reference():

@@ -16,7 +16,7 @@ def test_the_public_names_are_these_and_all_load():
     released = "Boolean Choice Env Fault HealError InputError Integer Number Ref Refused Resource System Text Unknown"
     released += " __version__ assume replay require robustness run stress walk"
     released += " Date IPAddress IPNetwork Interval List Map Values"
-    assert sorted(st.__all__) == sorted([*released.split(), "Supplied", "search", "verify"])
+    assert sorted(st.__all__) == sorted([*released.split(), "Http", "Supplied", "search", "verify"])
     assert all(getattr(st, name) for name in st.__all__)
 
 

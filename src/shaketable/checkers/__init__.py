@@ -17,4 +17,5 @@ def register(registry: "Registry") -> None:
     registry.add("checker", "consistency", "shaketable.checkers.consistency.checker:ConsistencyChecker")
     registry.add("checker", "regression", "shaketable.checkers.regression.checker:RegressionChecker")
     registry.add("checker", "model", "shaketable.checkers.forecast.checker:ForecastChecker")
+    registry.add("checker", "restarts", "shaketable.checkers.restarts.checker:RestartChecker")
     registry.add("checker", "leaks", "shaketable.checkers.leaks.checker:LeakChecker")

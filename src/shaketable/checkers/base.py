@@ -31,6 +31,7 @@ class Mark(NamedTuple):
     cycle: int
     start_s: float
     end_s: float
+    label: str = "anomaly"  # It stands to the left of the row.
 
 
 class BuiltInChecker(Checker):

@@ -14,12 +14,14 @@ from shaketable.core.kinds.method import Method
 from shaketable.core.registry import all_kinds, name_in_use
 from shaketable.launch.arguments import (
     BIND_HELP,
+    SPEC_HELP,
     SYSTEM_HELP,
     TET_SCENARIO_HELP,
     Commands,
     add_baseline,
     add_files,
     add_settings,
+    add_spec_options,
     add_usual,
 )
 from shaketable.launch.method import BuiltInMethod, PlanningMethod, built_in_methods
@@ -131,26 +133,36 @@ def _add_first_commands(commands: Commands) -> None:
     init.add_argument(
         "folder", type=Path, nargs="?", default=Path(), metavar="DIR", help="where to write it (default: here)"
     )
-    init.add_argument("--system", metavar="NAME", help=f"for your own cluster of one of: {', '.join(READY_SYSTEMS)}")
+    start = init.add_mutually_exclusive_group()
+    start.add_argument("--system", metavar="NAME", help=f"for your own cluster of one of: {', '.join(READY_SYSTEMS)}")
+    start.add_argument(
+        "--from", dest="source", metavar="FILE", help=f"for a Compose file, or the service that has {SPEC_HELP}"
+    )
+    start.add_argument("--namespace", metavar="NAME", help="for the workloads of a Kubernetes namespace")
+    add_spec_options(init, counts=False)
 
     check = commands.add(
         "check", "shaketable.cli.check:check", "validate a file and show what would be done; touches nothing"
     )
-    add_files(check)
+    add_files(check, takes_spec=True)
     check.add_argument("--bind", metavar="PATH", help=BIND_HELP)
     check.add_argument("--offline", action="store_true", help="do not ask the hosts what they lack")
+    add_spec_options(check)
     add_usual(check, runs=False)
 
 
 def _add_plan(commands: Commands, method: PlanningMethod) -> None:
     plan = commands.add("plan", "shaketable.cli.plan:plan", "print test frames as a table; touches nothing")
-    plan.add_argument("file", metavar="FILE", help=f"{SYSTEM_HELP}; or a PICT model or a TET scenario file")
+    plan.add_argument(
+        "file", metavar="FILE", help=f"{SPEC_HELP}; {SYSTEM_HELP}; or a PICT model or a TET scenario file"
+    )
     method.add_plan_arguments(plan)
     plan.add_argument("--scenario", metavar="NAME", help=TET_SCENARIO_HELP)
     plan.add_argument(
         "--format", choices=["tsv", "csv"], help="csv keeps every value as text in a spreadsheet (default: tsv)"
     )
     plan.add_argument("--seed", type=int, metavar="N", help="fix every random choice (default: the campaign's, or 0)")
+    add_spec_options(plan)
     add_usual(plan, runs=False)
 
 
@@ -162,6 +174,7 @@ def _add_commands_on_runs(commands: Commands) -> None:
         "--times", type=int, metavar="N", help="how often to repeat it (default: 3, or more if it shows only sometimes)"
     )
     replay.add_argument("--file", metavar="FILE", help="where the system is described, if it has moved")
+    add_spec_options(replay, selects=False)
     add_usual(replay, runs=True)
 
     report = commands.add(
@@ -195,8 +208,18 @@ def _add_tools(commands: Commands) -> None:
         "--hosts", type=int, default=3, metavar="N", help="how many hosts, named n1, n2 and so on (default: 3)"
     )
     kind.add_argument("--openstack", action="store_true", help="a real control plane, in which no guest runs")
+    kind.add_argument("--docker", action="store_true", help="a private Docker engine, and Podman if it is installed")
+    kind.add_argument("--kubernetes", action="store_true", help="a private Kubernetes cluster of one node")
     kind.add_argument("--system", metavar="NAME", help=f"a real cluster of one of: {', '.join(READY_SYSTEMS)}")
     add_settings(lab)
+    lab.add_argument(
+        "--image",
+        action="append",
+        default=[],
+        dest="images",
+        metavar="NAME=PROGRAM",
+        help="make an image for the lab's engine from a program of this machine, such as redis:7=redis-server",
+    )
     lab.add_argument("--pairs", action="store_true", help="two of each of OpenStack's APIs, behind HAProxy")
     lab.add_argument("--durable", action="store_true", help="durable queues in OpenStack's RabbitMQ")
 

@@ -4,12 +4,12 @@ import asyncio
 import json
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from shaketable.config.plugin_method import PluginMethodOptions
-from shaketable.config.sources import read_source
 from shaketable.core.description.campaign import Campaign
 from shaketable.core.description.hosts import Machine
 from shaketable.core.description.support import drop_unsupported
@@ -23,11 +23,14 @@ from shaketable.launch.method import Review, built_in_methods
 from shaketable.launch.options import source_of
 from shaketable.launch.plan import action_in_words, missing_programs, plan
 from shaketable.launch.terminal import results_only, show
+from shaketable.openapi.options import KEY, ApiOptions
+from shaketable.openapi.sources import SpecOptions, is_spec, read_with_spec, refuse_without_spec, with_spec_options
 
 
 def check(options: Namespace) -> None:
     path = Path(options.files[0])
     if path.is_file() and format_of(path) == "pict":
+        refuse_without_spec({**SpecOptions.of(options)._asdict(), "requests": options.requests})
         _check_pict(path, options)
     else:
         _check_system(options)
@@ -45,7 +48,12 @@ def _check_system(options: Namespace) -> None:
     with results_only() as show_result:
         source, _ = source_of(options.files, dict(options.settings), options.scenario, options.bind)
         with collect_input_warnings() as about_files:
-            campaign = read_source(source)
+            source = with_spec_options(source, SpecOptions.of(options))
+            campaign = read_with_spec(source)
+        if ApiOptions.of(campaign) is None:
+            refuse_without_spec({"requests": options.requests})
+        elif is_spec(source.files[0]):
+            campaign = replace(campaign, scenarios=())  # Its default workload is not what the user asked about.
         if not options.offline:
             campaign = drop_unsupported(campaign)
         warnings = [*about_files, *campaign.warnings, *missing_programs(campaign)]
@@ -62,7 +70,7 @@ def _check_system(options: Namespace) -> None:
         if options.json:
             show_result(_as_json(campaign, reviews, warnings))
         else:
-            show_result(_as_text(options.files[0], campaign, reviews, warnings))
+            show_result(_as_text(source.files[0], campaign, reviews, warnings))
 
 
 def _as_json(campaign: Campaign, reviews: Sequence[Review], warnings: Sequence[str]) -> str:
@@ -89,7 +97,12 @@ def _outline(campaign: Campaign, reviews: Sequence[Review]) -> Iterator[str]:
             f"{name}{''.join(f' @{x}' for x in service.hosts)}: {service.control}"
             for name, service in campaign.services.items()
         ],
-        "Operations": [f"{name}: {action_in_words(operation)}" for name, operation in system.operations.items()],
+        "Session": [str(step.call_spec.action) for step in campaign.login.steps],
+        "Operations": [
+            f"{name}: {action_in_words(operation)}"
+            for name, operation in system.operations.items()
+            if operation.call_spec.action.protocol != KEY  # The review of the spec lists those.
+        ],
         "Meters": [f"{name}: {meter}" for name, meter in system.meters.items()],
         **{title: list(lines) for review in reviews for title, lines in review.sections.items()},
         "Phases": list(system.phases),
@@ -112,6 +125,8 @@ def _outline(campaign: Campaign, reviews: Sequence[Review]) -> Iterator[str]:
 
 def _route(machine: Machine) -> str:
     """How a host is reached, in words."""
+    if machine.replica:
+        return f"{machine.replica.key} in {machine.replica.platform}"
     route = machine.route
     steps = [f"ssh {route.ssh}"] if route.ssh else []
     if route.sudo:

@@ -11,6 +11,7 @@ from shaketable.config.schema import json_schema
 from shaketable.config.xml.schema import xml_schema
 from shaketable.core.errors import input_error
 from shaketable.launch.terminal import show
+from shaketable.openapi.sources import SpecOptions, is_spec, refuse_without_spec
 from shaketable.targets.systems.base import ReadySystem
 from shaketable.targets.systems.target import ready_system
 
@@ -40,9 +41,36 @@ def _starter_of(system: ReadySystem[Any]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _starter_from(file: str, options: Namespace) -> tuple[str, str]:
+    """The campaign for the system that another tool's file describes, and what the user must do next."""
+    # Late: each loads a reader that the other forms of `init` do not need.
+    from shaketable.importers.compose.project import looks_like_compose
+    from shaketable.importers.compose.starter import compose_starter
+    from shaketable.openapi.starter import starter_for
+
+    if is_spec(file):
+        starter = starter_for(file, SpecOptions.of(options), options.folder)
+        return starter.text, starter.advice
+    if looks_like_compose(Path(file)):
+        refuse_without_spec(SpecOptions.of(options)._asdict())
+        return compose_starter(Path(file), options.folder)
+    cause = "There is no such file."
+    if Path(file).exists():
+        cause = "It is not an OpenAPI or Swagger spec, nor a Compose file with `services`."
+    raise input_error(cause, "Give a Compose file, or the path or the URL of a spec.", file=file)
+
+
 def init(options: Namespace) -> None:
     folder: Path = options.folder
-    if options.system is None:
+    if options.source is None:
+        refuse_without_spec(SpecOptions.of(options)._asdict())
+    if options.source is not None:
+        starter, advice = _starter_from(options.source, options)
+    elif options.namespace is not None:
+        from shaketable.importers.namespace import namespace_starter  # Late: only this form needs it.
+
+        starter, advice = namespace_starter(options.namespace)
+    elif options.system is None:
         starter = files("shaketable.targets").joinpath("starter.yaml").read_text(encoding="utf-8")
         advice = "Next: shaketable run"
     else:

@@ -17,6 +17,7 @@ from shaketable.launch.method import PlanTable, planning_method
 from shaketable.launch.terminal import results_only, say
 from shaketable.maths.covering.arrays import TooLarge
 from shaketable.maths.covering.solver import TooHard
+from shaketable.openapi.sources import SpecOptions, is_spec, refuse_without_spec
 
 
 def plan(options: Namespace) -> None:
@@ -24,7 +25,9 @@ def plan(options: Namespace) -> None:
         raise input_error("--json and --format do not go together.", "Keep one.")
     path = Path(options.file)
     with results_only() as show:
-        kind = None if target_called(options.file) else format_of(path)
+        kind = None if target_called(options.file) or is_spec(options.file) else format_of(path)
+        if kind in ("tet", "pict"):
+            refuse_without_spec({**SpecOptions.of(options)._asdict(), "requests": options.requests})
         if kind == "tet":
             table = _scenario(path, options)
         elif kind == "pict":

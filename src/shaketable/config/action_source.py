@@ -1,7 +1,7 @@
 """What a protocol needs in order to turn its key of a campaign into an action."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,9 @@ class ActionSource:
     call_names: CallNames = field(default_factory=dict)
     # Whether the call has a `host` other than this machine.
     is_remote: bool = False
+    # The captures of the session's steps, and all the captures. Both are among `call_names`.
+    session_names: Collection[str] = ()
+    captures: Collection[str] = ()
 
     @property
     def directory(self) -> Path:

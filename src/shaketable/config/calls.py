@@ -1,12 +1,15 @@
 """Reads the parts of a campaign that make calls: operations, checks, conditions to wait for, and their expectations."""
 
 import re
+from collections.abc import Collection, Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from shaketable.config import schema, schema_calls
 from shaketable.config.action_source import ActionSource, CallNames, ReadsAction
+from shaketable.config.captures import link_captures, read_captures
 from shaketable.config.commands import forbid_arguments_in_scripts, read_command
 from shaketable.config.kind_keys import given_kinds
 from shaketable.config.names import NAME, Names
@@ -30,26 +33,72 @@ class CallReader:
 
     def __init__(self, document: Document, names: Names) -> None:
         self.document, self.names = document, names
+        self._session_names: Collection[str] = ()
+        self._captures: Collection[str] = ()
         self.directory = document.directory.absolute()
         if not self.directory.is_dir():
             raise document.error(("directory",), f"There is no folder {self.directory}.", "Correct it, or remove it.")
 
+    def in_session(self, names: Collection[str]) -> "CallReader":
+        """A reader whose probes may use these captures of a session's steps."""
+        reader = copy(self)
+        reader._session_names = reader._captures = names
+        return reader
+
+    def operations(self, sections: Mapping[str, schema.OperationSection]) -> dict[str, Operation]:
+        """Read operations that may use each other's captures."""
+        captured = dict.fromkeys(name for section in sections.values() for name in section.capture)
+        reader = copy(self)
+        reader._captures = [*self._session_names, *captured]
+        operations, uses, consumes = {}, {}, {}
+        for name, section in sections.items():
+            for capture in section.capture:
+                if capture in self._session_names or capture in section.params:
+                    cause = f"'{capture}' is also a parameter, or a capture of `session`."
+                    raise self.document.error(("operations", name, "capture", capture), cause, "Rename one.")
+            operations[name], used = reader._operation(name, section)
+            uses[name] = [each for each in used if each in captured and each not in section.params]
+            consumes[name] = self._consumed(operations[name], section, uses[name])
+        return link_captures(operations, uses, consumes, self.document)
+
+    def _consumed(self, operation: Operation, section: schema.OperationSection, uses: list[str]) -> str | None:
+        """The capture that names what the operation deletes. For a DELETE, it is the last one in the URL."""
+        action = operation.call_spec.action
+        if section.consumes is None:
+            in_url = action.url_template.placeholders if action.url_template and action.deletes else ()
+            return next((each.name for each in reversed(list(in_url)) if each.name in uses), None)
+        if section.consumes not in (*uses, "none"):
+            cause = f"'{operation.name}' uses no capture of an operation that is called '{section.consumes}'."
+            where = ("operations", operation.name, "consumes")
+            raise self.document.error(where, cause, nearest(section.consumes, [*uses, "none"]))
+        return section.consumes if section.consumes in uses else None
+
     def operation(self, name: str, section: schema.OperationSection) -> Operation:
+        return self._operation(name, section)[0]
+
+    def _operation(self, name: str, section: schema.OperationSection) -> tuple[Operation, list[str]]:
+        """The operation, and the names that it must be given for a call."""
         where = ("operations", name)
         kinds = {key: self._parameter(key, item, (*where, "params", key)) for key, item in section.params.items()}
+        start = len(self.names.used_in_calls)
         call_spec = self.probe(section, where, kinds)
+        used = self.names.used_in_calls[start:]
+        captures = read_captures(section.capture, call_spec, self._source((*where, "capture")))
+        if any(each.source not in ("reply", "matches") for each in captures):
+            call_spec = replace(call_spec, keeps_headers=True)
         until = None
         if section.until:
             if not call_spec.action.has_reply:
                 raise self.document.error((*where, "until"), "'until' needs a reply.", "Use 'http' or 'run'.")
             call_names = {**kinds, "reply": None}
             until = self.wait(section.until, (*where, "until"), DEFAULT_WITHIN_S, DEFAULT_EVERY_S, call_names)
+            used += [each for each in self.names.used_in_calls[start:] if each not in section.capture]
         if section.allow_invalid:
             calls = {where: call_spec, (*where, "until"): until.call_spec} if until else {where: call_spec}
             for place, each in calls.items():
                 if each.action.command:
                     forbid_arguments_in_scripts(each.action.command, self._source((*place, "run")))
-        return Operation(
+        operation = Operation(
             name,
             call_spec,
             kinds,
@@ -58,7 +107,10 @@ class CallReader:
             role=section.role,
             load=section.load,
             allow_invalid=section.allow_invalid,
+            captures=captures,
+            service=section.service,
         )
+        return operation, used
 
     def probe(
         self,
@@ -68,8 +120,9 @@ class CallReader:
         timeout_s: float = DEFAULT_TIMEOUT_S,
     ) -> CallSpec:
         """One call. `timeout_s` applies unless the section has a `timeout`."""
-        call_names = call_names or {}
-        action = self._action(section, where, call_names)
+        own_names, start = call_names or {}, len(self.names.used_in_calls)
+        call_names = {**dict.fromkeys(self._captures), **own_names}
+        action = self._action(section, where, call_names, [each for each in self._captures if each not in own_names])
         outcomes: dict[int, Outcome] = {}
         for outcome in _OUTCOMES:
             for status in getattr(section.outcomes, outcome):
@@ -80,7 +133,15 @@ class CallReader:
             raise self._lacks(action, "status", (*where, "outcomes"))
         expect = self._expectation(section.expect, action, (*where, "expect"), call_names) if section.expect else None
         host = self.host(section.host, (*where, "host"))
-        return CallSpec(action, section.timeout or timeout_s, expect, outcomes, host)
+        return CallSpec(
+            action,
+            section.timeout or timeout_s,
+            expect,
+            outcomes,
+            host,
+            uses_captures=any(each in self._session_names for each in self.names.used_in_calls[start:]),
+            joins_session=where[:1] != ("services",),
+        )
 
     def short_call(
         self, protocol: str, text: Any, where: Where, *, host: str | None = None, timeout_s: float = DEFAULT_TIMEOUT_S
@@ -120,10 +181,13 @@ class CallReader:
     def _source(self, where: Where, call_names: CallNames | None = None) -> ActionSource:
         return ActionSource(self.document, self.names, where, call_names or {})
 
-    def _action(self, section: schema_calls.CallSection, where: Where, call_names: CallNames) -> Action:
+    def _action(
+        self, section: schema_calls.CallSection, where: Where, call_names: CallNames, captures: Collection[str]
+    ) -> Action:
         ((protocol, options),) = given_kinds(section, Protocol)
         is_remote = section.host not in (None, LOCAL)
-        source = ActionSource(self.document, self.names, (*where, protocol.name), call_names, is_remote)
+        place = (*where, protocol.name)
+        source = ActionSource(self.document, self.names, place, call_names, is_remote, self._session_names, captures)
         if isinstance(protocol, ReadsAction):
             action = protocol.read(options, source)
         else:

@@ -13,6 +13,7 @@ from shaketable.config.cleaning import read_cleaning
 from shaketable.config.faults import FaultReader
 from shaketable.config.hosts import read_host, read_networks
 from shaketable.config.kind_keys import options_of
+from shaketable.config.logins import read_login, with_default_origin
 from shaketable.config.merging import UnwrittenDocument, value_of, with_keys
 from shaketable.config.meters import read_meter
 from shaketable.config.names import Names
@@ -20,7 +21,7 @@ from shaketable.config.plugin_method import read_plugin_method
 from shaketable.config.python_file import read_system
 from shaketable.config.reading import ReadContext, ReadsCampaign
 from shaketable.config.scenarios import ScenarioReader
-from shaketable.config.services import read_service
+from shaketable.config.services import read_replicas, read_service
 from shaketable.config.steps import read_steps
 from shaketable.config.stored_options import plugin_checkers_of
 from shaketable.config.target_kinds import BuiltInTarget, CampaignFile, CampaignTarget, ImportOptions, SettingError
@@ -52,7 +53,18 @@ def read_campaign(
     if path.suffix.lower() == ".py":
         system = read_system(path)
         return Campaign(system.name, system, settings=overrides)
-    document = read_document(path)
+    return campaign_of(read_document(path), overrides, for_targets=for_targets, implied_section=implied_section)
+
+
+def campaign_of(
+    document: Document,
+    overrides: Mapping[str, Any],
+    *,
+    for_targets: tuple[str, ...] = (),
+    implied_section: str | None = None,
+) -> Campaign:
+    """The campaign that a document describes."""
+    path = document.path
     if not isinstance(document.data, dict):
         cause = "It is empty." if document.data is None else "It is not a campaign, which is made of keys and values."
         raise input_error(cause, "`shaketable init` writes one to start from.", file=path, line=1)
@@ -75,15 +87,30 @@ def read_campaign(
     hosts = {name: read_host(reader, name, each) for name, each in top.hosts.items()}
     for kind, section in readers:
         hosts = kind.amend_hosts(section, hosts, document)
+    replicas = read_replicas(reader, top.services, hosts)
+    hosts = {**hosts, **{name: machine for each in replicas.values() for name, machine in each.items()}}
     base = completed.base if completed else _base(reader, top, target, for_targets)
     reader.names.secrets |= dict.fromkeys(base.secrets)
     for kind, section in readers:
         _refuse_unknown_operations(kind.named_operations(section), [*base.system.operations, *top.operations], document)
+    login = read_login(reader, top.auth, top.session)
+    if login.is_empty:
+        login = base.login
+    elif login.steps:
+        reader = reader.in_session(login.names)
     system = _system(reader, top, base)
+    supplied_requests = []
+    for kind, section in readers:
+        if supplied := kind.supply(section, top, reader):
+            system.operations = {**supplied.operations, **system.operations}
+            base = replace(base, options={**base.options, kind.name: supplied.options})
+            top = top.model_copy(update={"workload": top.workload or supplied.workload})
+            supplied_requests += [supplied.sample_request] if supplied.sample_request else []
     services = {
         **base.services,
-        **{name: read_service(reader, name, each) for name, each in top.services.items()},
+        **{name: read_service(reader, name, each, tuple(replicas[name])) for name, each in top.services.items()},
     }
+    _refuse_unknown_services(top, list(services), document)
     system.meters |= {name: read_meter(reader, name, each, system, services) for name, each in top.meters.items()}
     are_varied = any(kind.varies_faults for kind, _ in readers)
     faults = FaultReader(reader, services, hosts, read_networks(reader, top.networks), are_varied=are_varied)
@@ -122,8 +149,10 @@ def read_campaign(
         requirements={name: scenario_reader.requirement(name) for name in system.operations},
         notes=base.notes,
         options=base.options,
+        login=login,
     )
-    return _with_options(ReadContext(document, top, reader, faults, chooser, base, campaign))
+    campaign = _with_options(ReadContext(document, top, reader, faults, chooser, base, campaign))
+    return with_default_origin(campaign, document, supplied_requests)
 
 
 def read_document(path: Path) -> Document:
@@ -149,6 +178,13 @@ def _refuse_unknown_operations(named: Mapping[tuple[str, ...], str], known: list
     for where, name in named.items():
         if name not in known:
             raise document.error(where, f"Unknown operation '{name}'.", nearest(name, known))
+
+
+def _refuse_unknown_services(top: schema.CampaignSection, known: list[str], document: Document) -> None:
+    for name, section in top.operations.items():
+        if section.service is not None and section.service not in known:
+            where = ("operations", name, "service")
+            raise document.error(where, f"Unknown service '{section.service}'.", nearest(section.service, known))
 
 
 def _default_duration_s(top: schema.CampaignSection) -> float | None:
@@ -269,7 +305,7 @@ def _system(reader: CallReader, top: schema.CampaignSection, base: Campaign) -> 
         for name in getattr(top, key):
             if name in known:
                 raise reader.document.error((key, name), f"{top.system} also defines '{name}'.", "Rename one.")
-    system.operations |= {name: reader.operation(name, section) for name, section in top.operations.items()}
+    system.operations |= reader.operations(top.operations)
     for name, section in top.checks.items():
         system.checks[name] = Check(name, reader.probe(section, ("checks", name), timeout_s=CHECK_TIMEOUT_S))
     return system

@@ -8,12 +8,14 @@ from shaketable.core.description.actions import Command
 from shaketable.core.errors import InputError
 from shaketable.core.templates import PLACEHOLDER, Placeholder, Template, variable_name
 
-_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
 _SAFE_IN_A_SCRIPT = (parameters.Integer, parameters.Number, parameters.Boolean, parameters.Choice)
 
 
 def read_command(line: str | list[str], source: ActionSource) -> Command:
     """A string is a script for sh, and a list is a program with its arguments."""
+    variables = re.findall(r"\bST_\w+", str(line))
+    source.names.used_in_calls += [name for name in source.captures if variable_name(name) in variables]
     if isinstance(line, str):
         for match in PLACEHOLDER.finditer(line):
             if source.names.knows(match[2], source.call_names):
@@ -38,7 +40,7 @@ def _arguments_in_scripts(words: tuple[Template, ...]) -> list[Placeholder]:
     return [
         placeholder
         for shell, flag, script in zip(words, words[1:], words[2:], strict=False)
-        if str(shell).rpartition("/")[2] in _SHELLS and re.fullmatch(r"-[a-z]*c[a-z]*", str(flag))
+        if str(shell).rpartition("/")[2] in SHELLS and re.fullmatch(r"-[a-z]*c[a-z]*", str(flag))
         for placeholder in script.placeholders
         if placeholder.source == "call"
     ]

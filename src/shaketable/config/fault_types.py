@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from shaketable.config.yaml_document import Where
 from shaketable.core.description.faults import DEFAULT_FAULT_TIMEOUT_S, FaultAction
 from shaketable.core.description.hosts import Machine
+from shaketable.core.description.replicas import Platform
 from shaketable.core.description.services import Service
 from shaketable.core.errors import InputError, nearest
 from shaketable.core.kinds.fault_type import FaultType
@@ -34,6 +35,13 @@ class FaultContext:
     @property
     def timeout_s(self) -> float:
         return self.section.timeout or DEFAULT_FAULT_TIMEOUT_S
+
+    @property
+    def platform(self) -> Platform | None:
+        """The platform that runs the fault's service, if that is in containers."""
+        hosts = self.service.hosts if self.service else ()
+        replica = self.machines[hosts[0]].replica if hosts else None
+        return replica.platform if replica else None
 
     def at(self, key: str) -> Where:
         """The place of one of the fault's keys in the campaign."""

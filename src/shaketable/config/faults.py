@@ -75,6 +75,10 @@ class FaultReader:
         )
         fault_type, options = _type_that_reads(section), section.kind_options()
         action = fault_type.read(options, context)
+        for host in victims.hosts:
+            if self._hosts[host].replica and not action.suits_replicas:
+                cause = f"'{host}' is a container, which a fault of type {section.type} cannot hit."
+                raise context.error(cause, "See docs/containers.md for the types that can.", key="type")
         title = [*fault_type.title(options, context), section.host or section.pick]
         name = _unique(section.name or " ".join(filter(None, title)), taken)
         victim = action.victim(name, section.service)

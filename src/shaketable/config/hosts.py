@@ -15,6 +15,7 @@ from shaketable.core.description.actions import Command
 from shaketable.core.description.hosts import LOCAL, Machine, Power, Route
 from shaketable.core.templates import Template
 
+HOST_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 _DESTINATION = re.compile(
     r"(?:ssh://)?(?P<who>(?:[^\s@-][^\s]*@)?)(?:\[(?P<six>[0-9A-Fa-f:.%\w]+)\]|(?P<host>\w[\w.-]*))(?::(?P<port>\d{1,5}))?"
 )
@@ -26,7 +27,7 @@ until [ "$(status "$1")" = "$3" ]; do sleep 1; done"""
 
 def read_host(reader: CallReader, name: str, section: HostSection) -> Machine:
     where, error = ("hosts", name), reader.document.error
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", name) or name == LOCAL:
+    if not re.fullmatch(HOST_NAME, name) or name == LOCAL:
         raise error(
             where,
             f"'{name}' is not a valid name for a host.",
@@ -35,7 +36,7 @@ def read_host(reader: CallReader, name: str, section: HostSection) -> Machine:
 
     def text(key: str) -> str | None:
         value = getattr(section, key)
-        return _known_now(reader, value, (*where, key)) if value else None
+        return known_now(reader, value, (*where, key)) if value else None
 
     def file(key: str) -> str | None:
         given = text(key)
@@ -67,7 +68,7 @@ def read_host(reader: CallReader, name: str, section: HostSection) -> Machine:
         ssh=f"{found['who']}{found['six'] or found['host']}" if section.ssh else None,
         options=tuple((option, str(value)) for option, value in options.items() if value),
         config=file("config"),
-        prefix=tuple(_known_now(reader, word, (*where, "exec")) for word in section.exec),
+        prefix=tuple(known_now(reader, word, (*where, "exec")) for word in section.exec),
         sudo=section.sudo,
         password=_password_variable(reader, section.password, (*where, "password")),
         sudo_password=_password_variable(reader, section.sudo_password, (*where, "sudo_password")),
@@ -85,7 +86,7 @@ def read_host(reader: CallReader, name: str, section: HostSection) -> Machine:
 def read_networks(reader: CallReader, sections: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """The subnets and interfaces of each network. Inside a lab, the lab's own networks are included."""
     networks = {
-        name: [_known_now(reader, each, ("networks", name)) for each in texts] for name, texts in sections.items()
+        name: [known_now(reader, each, ("networks", name)) for each in texts] for name, texts in sections.items()
     }
     for name, texts in networks.items():
         if not texts or not all(map(is_network, texts)):
@@ -112,7 +113,7 @@ def _is_address(text: str) -> bool:
     return False
 
 
-def _known_now(reader: CallReader, text: str, where: Where) -> str:
+def known_now(reader: CallReader, text: str, where: Where) -> str:
     """Fill in settings and environment variables. Hosts are reached before the run has values of its own."""
     secrets = dict(reader.names.secrets)
     template = reader.names.template(text, where)
@@ -141,7 +142,7 @@ def _power(reader: CallReader, section: PowerSection, where: Where) -> Power:
         return reader.command(line, (*where, key)) if line else None
 
     def cloud(*arguments: str) -> Command:
-        server = _known_now(reader, section.openstack or "", (*where, "openstack"))
+        server = known_now(reader, section.openstack or "", (*where, "openstack"))
         return Command(
             tuple(map(Template.literal, ("sh", "-c", _OPENSTACK_POWER, "-", server, *arguments))), reader.directory
         )

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from shaketable.config.fields import written
 from shaketable.config.yaml_document import Document, Where, WrittenFloat, WrittenInt
+from shaketable.core.description.replicas import PlatformError
 from shaketable.core.errors import nearest
 from shaketable.core.templates import PLACEHOLDER, Placeholder, Template, as_text, variable_name
 
@@ -28,11 +29,16 @@ class Names:
         hosts: Collection[str] = (),
         servers: Collection[str] = (),
     ) -> None:
-        self._document, self.hosts = document, list(hosts)
-        self._of_hosts = [*_OF_A_HOST, *(f"address.{name}" for name in hosts)] if hosts else []
+        self._document = document
+        self.hosts: list[str] = []
+        self._of_hosts: list[str] = []
+        self.add_hosts(hosts)
         self._of_hosts += [f"server.{name}" for name in servers]
         self.ports: dict[str, None] = {}
         self.secrets: dict[str, None] = {}
+        # For each namespace of a cluster, a function that gives the address of a Service, or None if it has no such.
+        self.service_finders: dict[object, Callable[[str], str | None]] = {}
+        self.used_in_calls: list[str] = []  # Each use of a name that belongs to a call, in the order of reading.
         self.settings: dict[str, Any] = {}
         self._texts: dict[str, Template] = {}
         for name, value in settings.items():  # In order: a setting can use those above it.
@@ -47,6 +53,12 @@ class Names:
                 self._texts[name] = self.template(value, where)
             elif not _has_template(tree):
                 self._texts[name] = Template.literal(spelling or as_text(tree))
+
+    def add_hosts(self, hosts: Collection[str]) -> None:
+        if hosts and not self.hosts:
+            self._of_hosts += _OF_A_HOST
+        self.hosts += hosts
+        self._of_hosts += [f"address.{name}" for name in hosts]
 
     def template(self, text: str, where: Where, of_call: Collection[str] = ()) -> Template:
         """Parse a text. Raises InputError at `where` for an unknown name."""
@@ -83,6 +95,7 @@ class Names:
             name in self.settings
             or name in (*_OF_THE_RUN, *self._of_hosts)
             or root in of_call
+            or (root == "service" and bool(self.service_finders))
             or (root in ("env", "port") and root != name)
         )
 
@@ -105,10 +118,21 @@ class Names:
         self.ports[name] = None
         return Placeholder(f"port.{name}", "run")
 
+    def _service_address(self, name: str, where: Where) -> str:
+        try:
+            found = {find(name) or "" for find in self.service_finders.values()} - {""}
+        except PlatformError as error:
+            raise self._document.error(where, str(error)) from None
+        if len(found) != 1:
+            cause = f"{len(found) or 'None'} of the campaign's namespaces have a Service '{name}'."
+            raise self._document.error(where, cause, "Check the name, or write the address itself.")
+        return found.pop()
+
     def _parts(self, name: str, where: Where, of_call: Collection[str]) -> tuple[str | Placeholder, ...]:
         """What takes the place of one placeholder in a template."""
         root, _, rest = name.partition(".")
         if name in of_call or (root == "reply" and root in of_call):
+            self.used_in_calls.append(name)
             return (Placeholder(name, "call"),)
         if name in self._texts:
             return self._texts[name].parts
@@ -116,6 +140,8 @@ class Names:
             return (Placeholder(name, "run"),)
         if root == "port" and NAME.fullmatch(rest):
             return (self._port(rest),)
+        if root == "service" and self.service_finders:
+            return (self._service_address(rest, where),)
         if root == "env" and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", rest):
             if rest not in os.environ:
                 raise self._document.error(where, f"The environment variable {rest} is not set.", "Export it first.")

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from shaketable.config.calls import CallReader
     from shaketable.config.chosen_faults import FaultChooser
     from shaketable.config.faults import FaultReader
-    from shaketable.config.schema import CampaignSection
+    from shaketable.config.schema import CampaignSection, LoadSection
     from shaketable.config.yaml_document import Document
+    from shaketable.core.description.actions import CallSpec
     from shaketable.core.description.campaign import Campaign
     from shaketable.core.description.hosts import Machine
+    from shaketable.core.description.operations import Operation
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,20 @@ class ReadContext:
     base: Campaign
     # Complete, except that `options` holds only what the base brings.
     campaign: Campaign
+
+
+@dataclass(frozen=True)
+class SuppliedOperations:
+    """What a kind's section adds to a campaign before its scenarios are read."""
+
+    # The kind finds these in `ReadContext.base.options`.
+    options: Any
+    # An operation that the campaign describes itself takes precedence over one of these.
+    operations: Mapping[str, Operation]
+    # The workload of a campaign that gives none.
+    workload: dict[str, LoadSection]
+    # A request to where the operations go, if they use the campaign's `auth`.
+    sample_request: CallSpec | None = None
 
 
 class ReadsCampaign:
@@ -73,6 +89,10 @@ class ReadsCampaign:
     def amend_hosts(self, section: Any, hosts: dict[str, Machine], document: Document) -> dict[str, Machine]:
         """Amend the hosts before the services and the faults on them are read."""
         return hosts
+
+    def supply(self, section: Any, top: CampaignSection, calls: CallReader) -> SuppliedOperations | None:
+        """The operations that the section brings, if any."""
+        return None
 
     def read(self, section: Any, context: ReadContext) -> Any:
         """Return what `Campaign.options` holds under the kind's name. Raise `context.document.error` for bad input."""

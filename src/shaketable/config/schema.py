@@ -25,9 +25,11 @@ from shaketable.config.fields import (
 )
 from shaketable.config.kind_keys import with_keys_of
 from shaketable.config.lab import of_the_lab
+from shaketable.config.schema_auth import CampaignAuthSection
 from shaketable.config.schema_calls import CallSection, UntilSection
 from shaketable.config.schema_cycles import CleanSection, HeartbeatSection, Steps
 from shaketable.config.schema_faults import FaultSection, HostSection, ServiceSection
+from shaketable.config.schema_login import Captures, SessionSteps
 from shaketable.config.schema_meters import MeterSection
 from shaketable.config.schema_parameters import ParameterSection
 from shaketable.core.kinds.checker import Checker
@@ -60,10 +62,16 @@ class CampaignFaultSection(FaultSection):
 class OperationSection(CallSection):
     """Something that a client does to the system."""
 
+    service: Name | None = None
+    """The service that answers it. The report then shows which service takes which down."""
     params: dict[str, ParameterSection] = {}
     """Values drawn anew for each call."""
     until: UntilSection | None = None
     """A condition that the call must reach later. It can use {{reply}} and {{reply.FIELD}}."""
+    capture: Captures = {}
+    """Values that other operations use as {{NAME}}: reply, reply.FIELD, header.NAME, cookie.NAME or location.id."""
+    consumes: Name | None = None
+    """The capture that no call may use after this one, or `none`. For a DELETE, it is the last one in the URL."""
     slow: Duration | None = None
     """A good call that takes longer than this counts as degraded."""
     role: Annotated[Literal["user", "admin"], word("user", "admin")] | None = None
@@ -215,11 +223,15 @@ class CampaignSection(ScenarioSection):
         BeforeValidator(_or_the_labs, json_schema_input_type=dict[str, ServiceSection] | Literal["lab"]),
     ] = {}
     """What can be broken. `lab` stands for those of the OpenStack lab that the run is in."""
+    auth: CampaignAuthSection | None = None
+    """The credentials of HTTP requests."""
+    session: SessionSteps = []
+    """Steps that open each session. Later calls use what they capture, and the cookies that they are given."""
     operations: dict[Name, OperationSection] = {}
     checks: dict[Name, CallSection] = {}
     """Probes that must succeed before each cycle, and again after its faults are healed."""
     sessions: SmallCount | None = None
-    """How many sessions the Python operations share."""
+    """How many sessions a workload's calls share."""
     independent: Flag | None = None
     """No session can disturb another, so --jobs and --cluster may spread them over workers."""
     scenarios: dict[Name, ScenarioSection] = {}

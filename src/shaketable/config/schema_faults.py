@@ -158,7 +158,6 @@ class ServiceSection(KindSection):
             names = [name for name, runtime in all_kinds(Runtime).items() if runtime.options]
             raise ValueError(f"Nothing says how to find this service. Give one of: {', '.join(names)}.")
         self.only_with(self.host is None, "a service without 'host'", "hosts")
-        self.only_with(bool(self.hosts), "'hosts'", "leader")
         return self
 
 

@@ -1,20 +1,53 @@
 """Reads the `services:` of a campaign. Each service's runtime reads its own keys."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from shaketable.config.calls import CallReader
 from shaketable.config.disks import read_disk
+from shaketable.config.hosts import HOST_NAME
 from shaketable.config.runtimes import BuiltInRuntime, ServiceContext
 from shaketable.config.schema_faults import ServiceSection
 from shaketable.config.yaml_document import Where
 from shaketable.core.description.actions import CallSpec
-from shaketable.core.description.hosts import LOCAL
+from shaketable.core.description.hosts import LOCAL, Machine, Route
 from shaketable.core.description.services import Service
 from shaketable.core.registry import find_kind
 
 
-def read_service(reader: CallReader, name: str, section: ServiceSection) -> Service:
-    service = _runtime_that_reads(section).read(section.kind_options(), ServiceContext(reader, name, section))
+def read_replicas(
+    reader: CallReader, sections: Mapping[str, ServiceSection], hosts: Mapping[str, Machine]
+) -> dict[str, dict[str, Machine]]:
+    """The hosts that each service brings, which are its containers or pods. Their names become known to the reader."""
+    found: dict[str, dict[str, Machine]] = {}
+    for name, section in sections.items():
+        context = ServiceContext(reader, name, section, hosts)
+        replicas = _runtime_that_reads(section).replicas(section.kind_options(), context)
+        for host in replicas:
+            if host in reader.names.hosts or host == LOCAL or not re.fullmatch(HOST_NAME, host):
+                cause = f"Each container of '{name}' counts as a host, but '{host}' is taken, or cannot name a host."
+                raise reader.document.error(context.where, cause, "Rename the service or the other host.")
+        is_production = any(machine.is_production for host, machine in hosts.items() if host == section.host)
+        found[name] = {
+            host: Machine(Route(host), is_production=is_production, replica=each) for host, each in replicas.items()
+        }
+        reader.names.add_hosts(list(replicas))
+    in_containers = {host for each in found.values() for host in each}
+    for name, section in sections.items():
+        for host in in_containers.intersection([section.host, *section.hosts]):
+            cause = f"'{host}' is a container, so it cannot be the host of another service."
+            raise reader.document.error(
+                ("services", name), cause, "To hit one of its processes, give a fault `process`."
+            )
+        if section.leader and not (section.hosts or found[name]):
+            raise reader.document.error(("services", name, "leader"), "'leader' goes only with 'hosts'. Remove it.")
+    return found
+
+
+def read_service(reader: CallReader, name: str, section: ServiceSection, replicas: tuple[str, ...] = ()) -> Service:
+    context = ServiceContext(reader, name, section, replica_names=replicas)
+    service = _runtime_that_reads(section).read(section.kind_options(), context)
     if any(host != LOCAL for host in service.hosts):
         _require_host_support(reader, ("services", name, "ready"), service.ready.call_spec if service.ready else None)
         _require_host_support(reader, ("services", name, "leader"), service.leader)

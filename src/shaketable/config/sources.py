@@ -9,10 +9,11 @@ from typing import Any
 
 from msgspec import structs
 
-from shaketable.config.campaign import read_campaign
+from shaketable.config.campaign import campaign_of, read_campaign
 from shaketable.config.python_file import systems_in
 from shaketable.config.target_kinds import CampaignFile, CampaignTarget, ImportOptions
 from shaketable.config.targets import import_files, load_target, refuse_unknown_settings, target_called
+from shaketable.config.yaml_document import Document
 from shaketable.core.description.assertions import keep_assertions
 from shaketable.core.description.campaign import Campaign
 from shaketable.core.description.system import System, describe
@@ -29,10 +30,15 @@ def target_of(source: Source) -> Target | None:
     return target_called(source.files[0]) if len(source.files) == 1 else None
 
 
-def read_source(source: Source, system: System | None = None, generator: str | None = None) -> Campaign:
-    """Read what the user named, or the `system` that they gave. `generator` replaces a GraphWalker model's own."""
+def read_source(
+    source: Source, system: System | None = None, generator: str | None = None, *, document: Document | None = None
+) -> Campaign:
+    """Read what the user named, or the `system` that they gave. `generator` replaces a GraphWalker model's own.
+
+    A `document` is a campaign that is read in place of the source's file.
+    """
     keep_assertions()  # The checks of the ready systems use `assert` too.
-    campaign = _read(source, system, generator)
+    campaign = campaign_of(document, source.settings) if document else _read(source, system, generator)
     if source.timeout_s:
         campaign = _with_timeout(campaign, source.timeout_s)
     remember_secrets(secrets_of(campaign))

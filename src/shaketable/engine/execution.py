@@ -13,6 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from shaketable._version import __version__
 from shaketable.core.debug_log import DEBUG_LOG, RunLog, log, logging_a_run
 from shaketable.core.errors import InputError, input_error
@@ -24,7 +26,7 @@ from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.local import LocalHost
 from shaketable.engine.hosts.processes import TAG_VARIABLE
 from shaketable.engine.hosts.readiness import lacks
-from shaketable.engine.leases.healing import refuse_over_leftovers
+from shaketable.engine.leases.healing import Healed, leave_hosts, refuse_over_leftovers
 from shaketable.engine.leases.lease import TOOLS
 from shaketable.engine.leases.ledger import Entry
 from shaketable.engine.leases.watchdog import Watchdog
@@ -73,7 +75,7 @@ def _execute(job: Job, out: Path | None, signals: Signals, run_log: RunLog) -> F
             raise fleet
         folder = _folder_without_history(entry) if job.part_of else make_folder(out, job.campaign.name)
     except BaseException:
-        _on_a_thread(lambda: loop.run_until_complete(entry.connections.close()))
+        _on_a_thread(lambda: loop.run_until_complete(leave_hosts(entry, Healed())))
         loop.close()
         entry.remove()
         entry.release()
@@ -118,7 +120,7 @@ async def _reach_hosts(job: Job, entry: Entry, out: Path | None) -> Fleet | Exce
     """
     campaign = job.campaign
     try:
-        fleet = Fleet(campaign.hosts, entry.connections, run_values(campaign, entry.tag, str(entry.workdir)))
+        fleet = Fleet(campaign.hosts, entry.connections, run_values(campaign, entry.tag, str(entry.workdir)), entry)
         if job.part_of:
             fleet.share(job.part_of)
             return fleet
@@ -171,7 +173,7 @@ async def _main(
     loop = asyncio.get_running_loop()
     with Runner(job, entry, fleet, writer, folder) as runner:
         recorder = runner.recorder
-        recorder.record(_header(job, entry, recorder))
+        recorder.record(_header(job, entry, recorder, fleet))
 
         def interrupt_soon() -> None:
             with suppress(RuntimeError):  # The loop's thread may have closed it since the handler began.
@@ -194,14 +196,16 @@ async def _main(
         return defects
 
 
-def _header(job: Job, entry: Entry, recorder: Recorder) -> RunStarted:
+def _header(job: Job, entry: Entry, recorder: Recorder, fleet: Fleet) -> RunStarted:
     for scenario in job.plan:
         for load in scenario.operations.values():
             load.action = recorder.message(load.action)
     started_at = datetime.now(UTC).isoformat(timespec="seconds")
-    return RunStarted(
+    header = RunStarted(
         0.0, FORMAT, job.method, job.campaign.name, job.seed, entry.tag, started_at, __version__, job.plan, job.label
     )
+    platforms = dict.fromkeys(recorder.message(str(each)) for each in fleet.replicas.platforms.values())
+    return structs.replace(header, platforms=list(platforms))
 
 
 def _interrupt(runner: Runner, signals: Signals) -> None:

@@ -9,10 +9,13 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 
 from shaketable.core.description.campaign import FaultPlan
+from shaketable.core.description.faults import FaultTarget
 from shaketable.core.description.hosts import LOCAL
+from shaketable.core.description.replicas import PlatformError
 from shaketable.core.history.events import (
     FailedOver,
     FaultEnded,
@@ -29,6 +32,7 @@ from shaketable.engine.effects import Effects
 from shaketable.engine.errors import RunError, error_of, errors_of, finish_all
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.picking import NoVictim, Picker, next_leader
+from shaketable.engine.hosts.replica_readiness import refusals
 from shaketable.engine.leases.lease import Lease
 from shaketable.engine.leases.ledger import Entry
 from shaketable.engine.recorder import Recorder
@@ -122,11 +126,16 @@ class FaultInjector:
             fault.hosts = await self._stop.unless(self.picker.pick(plan, random)) or []
             if plan.overlaps:
                 await self._wait_for_turn(fault.turns, plan, fault.hosts)
+            replicas = [host for host in fault.hosts if host in self._fleet.replicas]
+            await finish_all(self._pin(host, plan) for host in replicas)
             involved = [*fault.hosts, *plan.kind.apart_from]
             addresses = await self._fleet.addresses_now(involved) if plan.kind.changes_network else {}
             for index, host in enumerate(fault.hosts if plan.hosts else [None]):
                 target = self._services.target(plan.service, host)
                 target = replace(target, addresses=addresses, victims=tuple(fault.hosts), number=fault.number)
+                if target.replica and host:
+                    await self._write_replica_leases(fault, host, target)
+                    continue
                 if plan.kind.cuts_host:
                     target, host = replace(target, facts=None), None
                 scripts = plan.kind.scripts(target)
@@ -135,10 +144,42 @@ class FaultInjector:
                     self._entry.write_lease, fault.number, plan.name, scripts, plan.lasts_s, host, index
                 )
                 fault.leases.append(lease)
-        except NoVictim as why:
+        except (NoVictim, PlatformError) as why:
             raise RunError(str(why)) from None
         except OSError as error:
             raise RunError(f"its lease could not be written: {error.strerror}") from None
+
+    async def _pin(self, host: str, plan: FaultPlan) -> None:
+        """Find the container that stands behind a replica now, and its station. Raises RunError."""
+        try:
+            state = (await self._fleet.replicas.resolve(host)).state
+            if not state.is_running:
+                raise RunError(f"the status of '{state.name}' is {state.status}")
+            for refusal in refusals(plan, state):
+                raise RunError(refusal)
+            if plan.kind.needs_station:
+                station = await self._fleet.replicas.station(host)
+                await station.drop_if_silent()
+        except PlatformError as error:
+            raise RunError(str(error)) from None
+
+    async def _write_replica_leases(self, fault: _Injection, host: str, target: FaultTarget) -> None:
+        """Write the lease on the replica's station, and that on its platform's client, if the fault has them."""
+        plan, replicas = fault.plan, self._fleet.replicas
+        places = [(plan.kind.client_scripts(target), replicas.described[host].platform.host, True)]
+        if plan.kind.needs_station:
+            places.insert(0, (plan.kind.scripts(target), replicas.latest_stations[host].route.name, False))
+        for scripts, place, is_on_client in places:
+            if scripts is None:
+                continue
+            fault.can_end_itself |= scripts.over is not None
+            lease = await asyncio.to_thread(
+                partial(self._entry.write_lease, fault.number, plan.name, scripts, plan.lasts_s, place),
+                label=f"{host}+client" if is_on_client else host,
+                replica=host,
+                is_on_client=is_on_client,
+            )
+            fault.leases.append(lease)
 
     async def _under_lease(self, fault: _Injection, error: RunError | None) -> None:
         """Go through the life of the injection. Whatever happens, each lease that was written is undone."""
@@ -158,7 +199,9 @@ class FaultInjector:
         finally:
             if watching:
                 watching.cancel()
-            healed = all(await asyncio.gather(*(self._undo(lease, fault.number) for lease in fault.leases)))
+            healed = True
+            for leases in reversed(_client_first(fault.leases)):
+                healed &= all(await asyncio.gather(*(self._undo(lease, fault.number) for lease in leases)))
             self._in_effect.discard(fault.number)
         if took_effect:
             self.effects.record(plan, fault.number, fault.hosts, fault.leases, is_whole=not self._stop.requested)
@@ -212,7 +255,7 @@ class FaultInjector:
         """Inject on all the hosts in parallel. Raises RunError once every script has ended."""
         self.injecting += 1
         try:
-            scripts = asyncio.create_task(finish_all(map(_inject_one, leases)))
+            scripts = asyncio.create_task(_inject_all(leases))
             await self._stop.wait_for(scripts)
             if not scripts.done():
                 # This cuts short an injection that hangs. The regular undo follows, and reports any failure.
@@ -258,7 +301,12 @@ class FaultInjector:
     async def _is_over(self, fault: _Injection) -> bool:
         if fault.plan.kind.cuts_host and fault.plan.kind.supervised:
             return all(await asyncio.gather(*(self._fleet.remotes[host].answers(2) for host in fault.hosts)))
-        return fault.can_end_itself and all(await asyncio.gather(*(lease.is_over() for lease in fault.leases)))
+        if not fault.can_end_itself:
+            return False
+        # Either of a replica's two leases may see that it is back.
+        answers = await asyncio.gather(*(lease.is_over() for lease in fault.leases))
+        back = {lease.host for lease, is_over in zip(fault.leases, answers, strict=True) if is_over}
+        return all(lease.host in back for lease in fault.leases)
 
     async def _undo(self, lease: Lease, number: int) -> bool:
         """Undo one lease, and try again if it fails quickly. If it stays in place, stop the run and return False."""
@@ -321,6 +369,16 @@ def _processes_hit(lease: Lease) -> list[HitProcess]:
     """The victims that the lease wrote down. Only the program's name is kept, because arguments may hold a password."""
     rows = [line.split(" ", 3) for line in lease.state.get("victims", "").split("\n") if line]
     return [HitProcess(int(pid), name, lease.host) for pid, _started, _state, name in rows]
+
+
+def _client_first(leases: list[Lease]) -> list[list[Lease]]:
+    """The leases in the order of injection. The one that starts a container again must be in force before it ends."""
+    return [[lease for lease in leases if lease.is_on_client], [lease for lease in leases if not lease.is_on_client]]
+
+
+async def _inject_all(leases: list[Lease]) -> None:
+    for group in _client_first(leases):
+        await finish_all(map(_inject_one, group))
 
 
 async def _inject_one(lease: Lease) -> None:

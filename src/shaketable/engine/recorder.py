@@ -28,6 +28,7 @@ class Recorder:
         self._writer = writer
         self._redact = redact
         self._origin = time.monotonic()
+        self._noted: set[str] = set()
 
     def now(self) -> float:
         """Seconds since the run began, in whole microseconds. The arithmetic is several times quicker than `round`."""
@@ -45,6 +46,11 @@ class Recorder:
 
     def add_diagnostic(self, level: Literal["finding", "doubt", "note"], kind: str, message: str) -> None:
         self.record(DiagnosticRecorded(self.now(), level, kind, self.message(message)))
+
+    def note_once(self, kind: str, message: str) -> None:
+        if message not in self._noted:
+            self._noted.add(message)
+            self.add_diagnostic("note", kind, message)
 
     def masked(self, text: str) -> str:
         return self._redact(text)

@@ -5,15 +5,19 @@ import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, Self
 
+from shaketable.core.description.actions import Wait
 from shaketable.core.description.campaign import Campaign, FaultPlan
 from shaketable.core.description.deployment import DeploymentStep
 from shaketable.core.description.env import Env, Settings
+from shaketable.core.description.environments import Environment
 from shaketable.core.history.events import FaultStuck, PlannedScenario
 from shaketable.core.history.folder import HistoryWriter
+from shaketable.core.history.masking import mask_learned_secrets
 from shaketable.core.history.secrets import Redactor, secrets_of
 from shaketable.core.templates import Values, fill
 from shaketable.engine.calls.caller import Caller
@@ -34,6 +38,10 @@ from shaketable.engine.steps import take_steps
 from shaketable.engine.stopping import StopRequest
 
 _HURRIED_CLEAN_UP_S = 10.0
+_LOGGED_IN_AGAIN = (
+    "The system stopped accepting a login before its known expiry. Shaketable logged in again, and repeated the calls "
+    "that got HTTP 401. Their latency includes that."
+)
 
 
 @dataclass(frozen=True)
@@ -72,8 +80,8 @@ class Runner:
         self.recorder = Recorder(writer, Redactor(secrets))
         self.subscriptions = ExitStack()
         self.listen_until_the_end(*job.listeners, self._stop_if_history_is_lost)
-        self.caller = Caller(fleet)
-        self.invoker = Invoker(self.caller, self.recorder)
+        self.caller = Caller(fleet, campaign, partial(self.recorder.note_once, "logged-in-again", _LOGGED_IN_AGAIN))
+        self.invoker = Invoker(self.caller, self.recorder, campaign.system.operations)
         self.services = Services(
             campaign,
             entry=entry,
@@ -83,6 +91,7 @@ class Runner:
             secrets=secrets,
             logs=folder / "services",
         )
+        self.listen_until_the_end(self.services.replicas.faults.on_event)
         self.faults = FaultInjector(entry, fleet, self.services, self.caller, self.recorder, self.stop)
 
     def __enter__(self) -> Self:
@@ -96,9 +105,10 @@ class Runner:
         self.subscriptions.enter_context(self.recorder.listeners.subscribed(*listeners))
 
     async def start(self) -> None:
-        """Deploy the system, and start its services. Raises RunError."""
+        """Deploy the system, start its services, and log in. Raises RunError."""
         provision, environment = self.campaign.provision, self.campaign.system.environment
         if provision:
+            provision.prepare(self.fleet.common)
             await self._environments.open(provision)
             await self.fleet.adopt(provision.addresses(), self._entry.folder / "known_hosts")
         await self.move_in()
@@ -117,9 +127,27 @@ class Runner:
                 raise RunError(f"The servers could not be snapshotted: {error}") from None
         for note in self.campaign.notes:
             self.recorder.add_diagnostic("note", "left-out", note)
+        if provision:
+            await self._wait_for(provision.first_calls)
         await self.services.start_all()
         if environment:
             await self._environments.open(environment)
+        await self.caller.logins.log_in()
+
+    async def _wait_for(self, calls: Mapping[str, Wait]) -> None:
+        for what, wait in calls.items():
+            answer = await self.caller.wait(wait, hopeless=lambda: self.stop.requested)
+            if not answer.ok:
+                raise RunError(f"{what} never succeeded: {answer.detail}")
+
+    @property
+    def ledger_folder(self) -> Path:
+        """A folder that lasts for as long as any lease of the run is open."""
+        return self._entry.folder
+
+    async def open_environment(self, environment: Environment) -> None:
+        """Set up a further environment, under a lease that removes it when the run ends. Raises RunError."""
+        await self._environments.open(environment)
 
     async def move_in(self) -> None:
         """Make the run's work folder on each host, under a lease. `start` begins with this. Raises RunError."""
@@ -138,10 +166,25 @@ class Runner:
         await asyncio.gather(asyncio.to_thread(end_strays, self._entry), self.fleet.end_strays())
 
     def pool(
-        self, phases: Sequence[str], size: int, *, as_one_user: bool = False, address: str | None = None
+        self,
+        phases: Sequence[str],
+        size: int,
+        *,
+        as_one_user: bool = False,
+        place: Mapping[str, Any] | None = None,
+        logs_in: bool = True,
     ) -> SessionPool:
+        """Without `logs_in`, the sessions do not take the campaign's `session` steps, and share the run's login.
+
+        Each session connects to the `address` that `place` has when the session opens.
+        """
+        log_in = self.caller.logins.opener(as_one_user=as_one_user) if logs_in else None
         env = replace(self.env, user=new_user(self.env.tag)) if as_one_user else self.env
-        return SessionPool(self.campaign.system, replace(env, address=address or env.address), phases, size)
+
+        def present_env() -> Env:
+            return replace(env, address=place["address"]) if place else env
+
+        return SessionPool(self.campaign.system, present_env, phases, size, log_in)
 
     async def close_pool(self, pool: SessionPool) -> str | None:
         """Close the sessions, with less patience if the run is stopping. Returns the pool's `clean_up_error`."""
@@ -200,12 +243,14 @@ class Runner:
         self.stop.request()
         await asyncio.gather(*self._injections, return_exceptions=True)
         self.faults.effects.doubt_those_without_traffic()
+        await self.services.replicas.finish()
         healed = Healed()
         for lease in self._entry.open_leases():
             if not lease.is_presence and lease.folder.name not in self.faults.stuck:
                 await undo_all([lease], healed, late=False)
         tried = await self._environments.leave(healed)
         await self.services.end_all()
+        await asyncio.to_thread(mask_learned_secrets, self.folder / "services")
         self.fleet.leave()
         await leave_hosts(self._entry, healed, tried)
         await self.caller.close()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shaketable.core.description.faults import FaultTarget
 from shaketable.core.description.hosts import Completed
 from shaketable.core.description.services import Service, ServiceControl
+from shaketable.core.description.sightings import ReplicaSource
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.leases.ledger import Entry
 
@@ -17,7 +18,7 @@ class ServiceStartError(Exception):
     """A service could not be started. The message says why."""
 
 
-class ServiceLog(NamedTuple):
+class LogExcerpt(NamedTuple):
     """The output of a service that the run started on another host."""
 
     file_name: str
@@ -50,6 +51,11 @@ class ServiceInstance(ABC):
         """Whether the service is already known to have ended, so that waiting for it is pointless."""
         return False
 
+    @property
+    def reports_ready(self) -> bool:
+        """Whether its own health check passed when `absence` last found it running. A `ready` probe overrides this."""
+        return True
+
     @abstractmethod
     async def ask(self, script: str) -> Completed:
         """Run sh on the service's host, where the functions of process.sh, such as `running`, act on the service."""
@@ -66,12 +72,16 @@ class ServiceInstance(ABC):
     async def revive(self) -> None:
         """Start the service again after a fault, if the lease leaves that to the run. Raises ServiceStartError."""
 
+    def watch_source(self) -> ReplicaSource | None:
+        """Where to get the state and the log of a container or pod. It is None for any other service."""
+        return None
+
     async def restart(self) -> None:
         """End a service that the run owns on this machine, and start it again. Raises ServiceStartError."""
         raise NotImplementedError
 
     @abstractmethod
-    async def end(self) -> ServiceLog | None:
+    async def end(self) -> LogExcerpt | None:
         """End an owned service, unless leaving its host does that. Returns its log, if the run folder lacks it."""
 
 

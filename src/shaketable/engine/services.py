@@ -19,6 +19,7 @@ from shaketable.engine.errors import RunError, finish_all
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.leases.ledger import Entry, entries
 from shaketable.engine.recorder import Recorder
+from shaketable.engine.replicas.watching import ReplicaWatchers
 from shaketable.engine.service_instance import LaunchContext, ServiceInstance, ServiceStartError, runnable
 
 # A service that the run only attaches to should be up already, so there is little to wait for.
@@ -57,6 +58,7 @@ class Services:
                 host: control.remote_instance(service, host, fleet, variables) for host in service.hosts
             }
         self.disks = ServiceDisks(campaign, entry, fleet, self.target)
+        self.replicas = ReplicaWatchers(recorder, logs, secrets)
         # A fault has ended these services on purpose, so their exits are not reported.
         self.meant_to_be_down: set[str] = set()
         self.exits: Subscribers[[str, str]] = Subscribers()  # Each is told the service's name, and how it ended.
@@ -67,7 +69,7 @@ class Services:
             return replace(
                 self._instance(name, host).target, disk_synced_at=self.disks.synced_at.get((name, host), "0")
             )
-        return FaultTarget(self._fleet.values(host), facts=self._fleet.facts(host))
+        return self._fleet.target(host)
 
     def owns(self, name: str, host: str | None) -> bool:
         """Whether the run started the service on that host."""
@@ -89,7 +91,10 @@ class Services:
         await self.disks.make_all()
         for name, service in self._described.items():
             self._refuse_if_taken_down_by_another_run(name)
-            await self._start(name, service.hosts)
+            try:
+                await self._start(name, service.hosts)
+            finally:  # The log of a replica that does not start says why.
+                await self.replicas.start(name, self._remote[name])
             self._recorder.record(ServiceReady(self._recorder.now(), name))
         await self.disks.sync_all()
 
@@ -193,10 +198,10 @@ class Services:
 
     async def _wait_for(self, name: str, instance: ServiceInstance, patience_s: float | None) -> str | None:
         ready = self._described[name].ready
-        within_s = ready.within_s if ready else DEFAULT_READY_WITHIN_S
+        within_s = ready.within_s if ready else self._described[name].control.ready_within_s or DEFAULT_READY_WITHIN_S
         within_s = min(within_s, patience_s or within_s)
         deadline = time.monotonic() + within_s
-        while problem := await _not_running(name, instance):
+        while problem := await _not_running(name, instance) or (None if ready else _unhealthy(name, instance)):
             if instance.has_exited or time.monotonic() > deadline:
                 return problem
             await asyncio.sleep(0.05)
@@ -236,6 +241,12 @@ async def _await_start(name: str, instance: ServiceInstance, starting: Awaitable
 async def _not_running(name: str, instance: ServiceInstance) -> str | None:
     reason = await instance.absence()
     return f"The service '{name}'{_on(instance)} is not running: {reason}" if reason else None
+
+
+def _unhealthy(name: str, instance: ServiceInstance) -> str | None:
+    if instance.reports_ready:
+        return None
+    return f"The service '{name}'{_on(instance)} is not ready: it does not pass its health check."
 
 
 def _on(instance: ServiceInstance) -> str:

@@ -26,6 +26,8 @@ _TYPES = {
     "delay": "network_types:DelayType",
     "reset": "proxy:ResetType",
     "black_hole": "proxy:BlackHoleType",
+    "delete": "pods:DeleteType",
+    "evict": "pods:EvictType",
     "command": "commands:CommandType",
     # A campaign never names these two.
     "python_file": "python_file:PythonFileType",

@@ -51,7 +51,7 @@ class Cap(FaultAction):
     resource: str
     limit: int
     timeout_s: float
-    signals = True
+    signals = suits_replicas = True
 
     def needs(self) -> list[Need]:
         return [program("prlimit", "util-linux")]

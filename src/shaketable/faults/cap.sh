@@ -12,11 +12,16 @@ soft_limit() {
     awk -v title="Max $2" 'index($0, title) == 1 { $0 = substr($0, length(title) + 1); print $1 }' "/proc/$1/limits" 2>/dev/null
 }
 
-# set_limit PID RESOURCE TITLE VALUE. Root without CAP_SYS_RESOURCE must act as the process's own user.
-set_limit() {
-    prlimit --pid "$1" "--$2=$4:" 2>/dev/null ||
+# prlimit_of PID OPTION. Root without CAP_SYS_RESOURCE must act as the process's own user.
+prlimit_of() {
+    prlimit --pid "$1" "$2" 2>/dev/null ||
         setpriv $(awk '/^Uid:/ { print "--reuid", $2 } /^Gid:/ { print "--regid", $2 }' "/proc/$1/status" 2>/dev/null) \
-            --clear-groups prlimit --pid "$1" "--$2=$4:" 2>/dev/null
+            --clear-groups prlimit --pid "$1" "$2" 2>/dev/null
+}
+
+# set_limit PID RESOURCE TITLE VALUE
+set_limit() {
+    prlimit_of "$1" "--$2=$4:"
     [ "$(soft_limit "$1" "$3")" = "$4" ] || ! inspect "$1" || fail "cannot set the $3 limit of process $1 to $4"
 }
 
@@ -27,7 +32,7 @@ cap_process() {
     "$cap_mark") ;; # It was born to a process that has been capped already.
     420???????) fail "process $1 is already capped by another fault" ;;
     *)
-        prlimit --pid "$1" "--$resource" >/dev/null 2>&1 || ! inspect "$1" ||
+        prlimit_of "$1" "--$resource" >/dev/null || ! inspect "$1" ||
             fail "no permission to change the limits of process $1: that needs its own user, or CAP_SYS_RESOURCE"
         [ "$was" = unlimited ] || [ "$was" -gt "$cap" ] || fail "process $1 is already limited to $was"
         echo "$1 $was $rss_was" >>"$lease/limits" || fail "cannot write to $lease"

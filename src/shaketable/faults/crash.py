@@ -1,5 +1,6 @@
 """The `crash` and `stop` faults. The service's processes end, and something must start it again."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -7,6 +8,7 @@ from shaketable.config.fault_types import FaultContext
 from shaketable.config.fields import Duration, word
 from shaketable.core.description.faults import FaultAction, FaultTarget, Scripts
 from shaketable.engine.leases.shell import hundredths
+from shaketable.faults.containers import starting_again
 from shaketable.faults.named_process import ProcessOptions, SignalFaultType, named_script, read_process
 from shaketable.faults.power import read_power_cut
 from shaketable.runtimes.control import ProcessControl, control_of, service_of, service_script
@@ -52,7 +54,7 @@ class CrashType(SignalFaultType):
                 raise context.error("A host has no supervisor.", "Remove `restart`, or use a reboot.", key="restart")
             return power_cut
         _restartable_control(self.name, options, context)
-        return Crash(context.timeout_s, options.is_supervised, process)
+        return Crash(context.timeout_s, _is_supervised(options, context), process)
 
 
 class StopType(SignalFaultType):
@@ -66,7 +68,18 @@ class StopType(SignalFaultType):
         if manager and not process and (options.is_supervised or {"signal", "grace"} & options.model_fields_set):
             cause = f"{manager} stops this service in its own way, and does not restart it."
             raise context.error(cause, "Remove restart, signal and grace, or use a crash.")
-        return GracefulStop(context.timeout_s, options.is_supervised, process, options.signal, options.grace)
+        is_supervised = _is_supervised(options, context)
+        if context.platform and not process:
+            signal = options.signal if "signal" in options.model_fields_set else None
+            if not (signal or is_supervised):
+                return PlatformStop(context.timeout_s, options.grace)
+            return FirstProcessStop(context.timeout_s, is_supervised, None, signal, options.grace)
+        return GracefulStop(context.timeout_s, is_supervised, process, options.signal, options.grace)
+
+
+def _is_supervised(options: CrashOptions, context: FaultContext) -> bool:
+    """Only the kubelet can restart the container of a pod, whatever `restart` says."""
+    return options.is_supervised or bool(context.platform and not context.platform.can_stop)
 
 
 def _restartable_control(type_name: str, options: CrashOptions, context: FaultContext) -> ProcessControl:
@@ -86,17 +99,26 @@ class Crash(FaultAction):
     timeout_s: float
     supervised: bool
     process: str | None = None
-    ends_service = signals = True
+    ends_service = signals = suits_replicas = True
 
     def scripts(self, target: FaultTarget) -> Scripts:
         # The undo thaws first, in case the injection was cut off between its freeze and its kill.
         return self._scripts(target, inject="crash", finish="thaw", extra_s=0)
 
+    def client_scripts(self, target: FaultTarget) -> Scripts:
+        assert target.replica
+        return starting_again(target.replica, self.timeout_s, wait_s=self.ends_within_s)
+
+    @property
+    def ends_within_s(self) -> float:
+        """How long the injection and its undo may wait for processes to end."""
+        return _GRACE_OF_THE_REST_S if self.process else 0
+
     def _scripts(self, target: FaultTarget, *, inject: str, finish: str, extra_s: float) -> Scripts:
         service = service_of(target)
         control = control_of(service)
         revival = control.revival(target, supervised=self.supervised, within_s=self.timeout_s)
-        over = "replaced" if control.is_discoverable else None
+        over = "replaced" if control.is_discoverable and not target.replica else None
         if self.process:
             finish = f"{finish}\nthaw_parents\n{self._end_rest_unless_back(control)}"
             over, extra_s = "has_named_process", extra_s + _GRACE_OF_THE_REST_S
@@ -137,3 +159,41 @@ class GracefulStop(Crash):
         else:
             inject = control_of(service_of(target)).stop(self.signal, self.grace_s)
         return self._scripts(target, inject=inject, finish="finish_stop", extra_s=self.grace_s)
+
+    @property
+    def ends_within_s(self) -> float:
+        return super().ends_within_s + self.grace_s
+
+
+@dataclass(frozen=True)
+class FirstProcessStop(Crash):
+    """Signals only a container's first process, as its platform would. By default it sends the container's signal."""
+
+    signal: str | None = None
+    grace_s: float = 10.0
+    stops_gracefully = True
+
+    def scripts(self, target: FaultTarget) -> Scripts:
+        assert target.replica
+        signal = shlex.quote(self.signal or target.replica.state.stop_signal)
+        inject = f"stop_first {signal} {hundredths(self.grace_s)}"
+        return self._scripts(target, inject=inject, finish="finish_stop", extra_s=self.grace_s)
+
+    @property
+    def ends_within_s(self) -> float:
+        return self.grace_s
+
+
+@dataclass(frozen=True)
+class PlatformStop(FaultAction):
+    """Has the engine stop a container, which then stays down whatever its restart policy is."""
+
+    timeout_s: float
+    grace_s: float
+    ends_service = stops_gracefully = signals = suits_replicas = True
+    needs_station = False
+
+    def client_scripts(self, target: FaultTarget) -> Scripts:
+        assert target.replica
+        stop = target.replica.platform.stop(target.replica.state, self.grace_s)
+        return starting_again(target.replica, self.timeout_s + self.grace_s, stop=stop)

@@ -11,6 +11,7 @@ from shaketable.core.description.faults import FaultAction, FaultTarget, Scripts
 from shaketable.core.description.services import Disk
 from shaketable.engine.disks.scripts import disk_terms
 from shaketable.engine.leases.shell import library
+from shaketable.faults.container_disk import FailingSyncs, SlowSyncs
 from shaketable.runtimes.control import control_of, service_of, service_script
 
 _KILL_AND_MOUNT_S = 30
@@ -27,6 +28,9 @@ class PowerLossType(BuiltInFaultType):
     """Kills a service, and drops all that it has written but not synced."""
 
     def read(self, options: object, context: FaultContext) -> FaultAction:
+        if context.platform:
+            cause = "A container shares its host's page cache, so it cannot lose what it has not synced."
+            raise context.error(cause, "Use a crash, or let the run `start` the service on a `disk`.", key="type")
         return PowerLoss(_disk_of_restartable_service(context), context.timeout_s)
 
 
@@ -34,6 +38,8 @@ class DiskErrorType(BuiltInFaultType):
     """Makes the writes to a service's disk fail."""
 
     def read(self, options: object, context: FaultContext) -> FaultAction:
+        if context.platform:
+            return FailingSyncs(context.timeout_s)
         disk = _disk_of_restartable_service(context)
         return DiskError(replace(disk, is_served=disk.is_own), context.timeout_s)
 
@@ -44,9 +50,11 @@ class SlowDiskType(BuiltInFaultType):
     options = SlowDiskOptions
 
     def read(self, options: SlowDiskOptions, context: FaultContext) -> FaultAction:
-        disk = disk_of(context)
+        disk = None if context.platform else disk_of(context)
         if options.by is None:
             raise context.error("A slow_disk needs 'by'.", "Give the delay of each sync, as in `by: 500ms`.")
+        if disk is None:
+            return SlowSyncs(context.timeout_s, options.by)
         return SlowDisk(replace(disk, is_served=disk.is_own), context.timeout_s, options.by)
 
 

@@ -22,7 +22,7 @@ class Freeze(FaultAction):
 
     timeout_s: float
     process: str | None = None
-    signals = True
+    signals = suits_replicas = True
 
     def scripts(self, target: FaultTarget) -> Scripts:
         return Scripts(

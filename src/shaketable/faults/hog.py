@@ -6,6 +6,8 @@ from typing import Literal
 from shaketable.config.fault_types import BuiltInFaultType, FaultContext
 from shaketable.config.fields import Section, Size, SmallCount
 from shaketable.core.description.faults import FaultAction, FaultTarget, Scripts
+from shaketable.core.description.hosts import Need, program
+from shaketable.engine.hosts.stations import container_script
 from shaketable.engine.leases.shell import library
 
 
@@ -50,6 +52,10 @@ class Hog(FaultAction):
     resource: Literal["cpu", "memory"]
     amount: int
     timeout_s: float
+    suits_replicas = True
+
+    def station_needs(self) -> list[Need]:
+        return [program("nsenter", "util-linux")]
 
     def victim(self, name: str, service: str | None) -> str:
         return f"resource {name}"
@@ -57,8 +63,13 @@ class Hog(FaultAction):
     def scripts(self, target: FaultTarget) -> Scripts:
         parts = ("engine/leases/common", "engine/leases/process_tree", "runtimes/process", "faults/hog")
         head = "\n".join(map(library, parts))
+        take = f"take_{self.resource} {self.amount}"
+        inject = f"{head}\n{take}"
+        if target.replica:
+            steps = [head, library("faults/container_hog"), "join_container", take]
+            inject = container_script(target.replica.state, "\n".join(steps))
         return Scripts(
-            inject=f"{head}\ntake_{self.resource} {self.amount}",
+            inject=inject,
             undo=f"{head}\nrelease {self.amount if self.resource == 'memory' else ''}",
             timeout_s=self.timeout_s,
             by_hand="kill the process groups in the first column of the lease's file `victims`",

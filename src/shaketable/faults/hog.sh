@@ -1,9 +1,11 @@
 # shellcheck shell=sh disable=SC2154,SC2046,SC2015,SC2016,SC2317
 # Takes a host's CPU or memory. It follows process.sh, and the processes that it starts are its victims.
 
+hog_while=/ # The processes also end when this path goes.
+
 # hog SCRIPT ARGUMENT: starts one process, which ends by itself once the lease is closed, even if it was never written down.
 hog() {
-    setsid sh -c "echo 1000 >/proc/self/oom_score_adj; $1" hog "$lease/open" "$2" </dev/null >/dev/null 2>&1 &
+    setsid sh -c "echo 1000 >/proc/self/oom_score_adj; $1" hog "$lease/open" "$2" "$hog_while" </dev/null >/dev/null 2>&1 &
     inspect $! && echo "$! $started" >>"$victims" || fail "cannot start a process, or write to $lease"
 }
 
@@ -12,7 +14,7 @@ take_cpu() {
     cores=$1
     [ "$cores" != 0 ] || cores=$(nproc)
     while [ "$cores" -gt 0 ]; do
-        hog 'while [ -e "$1" ]; do i=0; while [ $i -lt 10000 ]; do i=$((i + 1)); done; done' ''
+        hog 'while [ -e "$1" ] && [ -e "$3" ]; do i=0; while [ $i -lt 10000 ]; do i=$((i + 1)); done; done' ''
         cores=$((cores - 1))
     done
     within 200 any_in_state R || fail "the busy loops did not start"
@@ -28,7 +30,7 @@ holds_kib() {
 take_memory() {
     spare=$(awk '$1 == "MemTotal:" { all = $2 } $1 == "MemAvailable:" { print int($2 - all * 0.03 - 262144) }' /proc/meminfo)
     [ "$1" -le "$spare" ] || fail "the host can spare only $((spare / 1024)) MiB"
-    hog '{ head -c "$2" /dev/zero; while [ -e "$1" ]; do sleep 1; done; } | tail -n 1' $(($1 * 1024))
+    hog '{ head -c "$2" /dev/zero; while [ -e "$1" ] && [ -e "$3" ]; do sleep 0.2; done; } | tail -n 1' $(($1 * 1024))
     within 60000 holds_kib "$1" || fail "the memory was not taken"
 }
 

@@ -9,6 +9,7 @@ from shaketable.core.description.faults import FaultAction, FaultTarget, NoTraff
 from shaketable.core.description.hosts import Need, program
 from shaketable.core.templates import Template
 from shaketable.engine.leases.shell import library
+from shaketable.faults.containers import in_its_network
 from shaketable.faults.network_rules import Rules, family_of
 
 Effect = Literal["drop", "loss", "bandwidth", "delay"]
@@ -42,7 +43,7 @@ class NetworkFault(FaultAction):
     # Every host of the group is a victim, and each is cut off from all the others.
     parts_victims: bool = False
     cuts_control: bool = False  # It does not spare the SSH connection of the run.
-    changes_network = counts_traffic = True
+    changes_network = counts_traffic = suits_replicas = True
 
     @property
     def _shapes(self) -> bool:
@@ -75,12 +76,15 @@ class NetworkFault(FaultAction):
             needs.append(Need("unshare --net tc qdisc add dev lo root netem delay 1ms", lack))
         return needs
 
+    def station_needs(self) -> list[Need]:
+        return [program("nsenter", "util-linux"), program("ip", "iproute2")]
+
     def scripts(self, target: FaultTarget) -> Scripts:
         table = f"shaketable_{target.values['tag']}_{target.number}".replace("-", "_")
         head = "\n".join(
             [library("engine/leases/common"), f"table={table} handle={_HANDLE}", library("faults/network")]
         )
-        return Scripts(
+        scripts = Scripts(
             inject="\n".join([head, *self._steps(self._rules(table, target), target)]),
             undo=f"{head}\nrestore",
             confirm=f"nft list table inet {table} >/dev/null 2>&1",
@@ -89,6 +93,7 @@ class NetworkFault(FaultAction):
             f"and `tc qdisc del` any root {_HANDLE}:",
             grace_s=0 if self.cuts_control else None,
         )
+        return in_its_network(scripts, target.replica) if target.replica else scripts
 
     def _steps(self, rules: Rules, target: FaultTarget) -> list[str]:
         """The lines of the inject script."""

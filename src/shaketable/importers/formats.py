@@ -79,3 +79,16 @@ class PictModel(FileFormat):
     def read_files(self, files: Sequence[Path], options: ImportOptions) -> Campaign:
         cause = "It reads as a PICT model, which describes no system."
         raise input_error(cause, "`shaketable plan` takes one.", file=files[0])
+
+
+class OpenApiFile(FileFormat):
+    """An OpenAPI spec. The commands that take one read it themselves, so this only points the way to those."""
+
+    title = "an OpenAPI spec"
+
+    def recognises(self, path: Path) -> bool:
+        return format_of(path) == "openapi"
+
+    def read_files(self, files: Sequence[Path], options: ImportOptions) -> Campaign:
+        remedy = "`robustness`, `walk`, `stress`, `check` and `plan` take one, and a campaign has it under `openapi:`."
+        raise input_error("It is an OpenAPI spec, which cannot be used here.", remedy, file=files[0])

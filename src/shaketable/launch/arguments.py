@@ -6,6 +6,7 @@ from pathlib import Path
 
 BIND_HELP = "the Python file or folder of scripts for a GraphWalker model's elements"
 SYSTEM_HELP = "a campaign, a system in Python, `practice`, `openstack` or `libcloud`"
+SPEC_HELP = "an OpenAPI or Swagger file or URL"
 TET_SCENARIO_HELP = "the scenario to use from a TET scenario file (default: all)"
 
 
@@ -42,6 +43,23 @@ def add_usual(command: argparse.ArgumentParser, *, runs: bool) -> None:
     command.add_argument("--json", action="store_true", help="print the summary, alone, on stdout")
 
 
+def add_spec_options(command: argparse.ArgumentParser, *, selects: bool = True, counts: bool = True) -> None:
+    """Add the options for an OpenAPI spec. A command that `selects` operations may also have one that `counts`."""
+    spec = command.add_argument_group("for an OpenAPI spec (they override a campaign's `openapi:`)")
+    spec.add_argument("--url", metavar="BASE", help="where the service is (default: the origin of a spec's URL)")
+    for flag, dest, purpose in (
+        ("--header", "headers", "send this header, such as a token; may be repeated"),
+        ("--second-header", "second_headers", "the same for a second user, who tries the first one's objects"),
+    ):
+        spec.add_argument(flag, action="append", dest=dest, metavar="'NAME: VALUE'", help=purpose)
+    spec.add_argument("--log", type=Path, metavar="FILE", help="the service's log, by which errors are grouped")
+    if selects:
+        for flag, purpose in (("--include", "test only these operations"), ("--exclude", "never call these")):
+            spec.add_argument(flag, action="append", metavar="GLOB", help=f"{purpose}, by id or path; may be repeated")
+    if selects and counts:
+        spec.add_argument("--requests", type=int, metavar="N", help="send at most this many requests")
+
+
 def add_workers(command: argparse.ArgumentParser) -> None:
     where = command.add_argument_group("workers (for a system that says `independent`; they need Dask)")
     where.add_argument("--jobs", type=int, metavar="N", help="spread the work over this many local workers")
@@ -57,9 +75,11 @@ def add_baseline(command: argparse.ArgumentParser) -> None:
     command.add_argument("--baseline", type=Path, action="append", default=[], metavar="RUN", help=purpose)
 
 
-def add_files(command: argparse.ArgumentParser) -> None:
+def add_files(command: argparse.ArgumentParser, *, takes_spec: bool = False) -> None:
     """Add the files that describe a system, which may be another tool's."""
     kinds = f"{SYSTEM_HELP}; or GraphWalker models, a TET scenario file or a folder of scripts"
+    if takes_spec:
+        kinds = f"{SPEC_HELP}; {kinds}"
     command.add_argument("files", nargs="+", metavar="FILE", help=kinds)
     command.add_argument("--scenario", metavar="NAME", help=TET_SCENARIO_HELP)
 

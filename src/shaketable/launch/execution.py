@@ -14,6 +14,7 @@ from shaketable.checkers.running import note_checkers_left_out
 from shaketable.core.description.campaign import Campaign
 from shaketable.core.errors import HealError, input_error
 from shaketable.core.history.events import Event, PlannedScenario
+from shaketable.core.history.exported_secrets import forget_exported
 from shaketable.core.history.secrets import Redactor, secrets_of
 from shaketable.engine.execution import execute
 from shaketable.engine.recorder import Listener
@@ -122,7 +123,10 @@ def summary_of(task: Task, seed: int | None, out: PathLike | None) -> dict[str, 
     A signal that arrives meanwhile is raised again after healing and reporting.
     """
     with Signals() as signals:
-        result = run_and_report(task, signals, seed=seed, out=None if out is None else Path(out))
+        try:
+            result = run_and_report(task, signals, seed=seed, out=None if out is None else Path(out))
+        finally:
+            forget_exported()
     if result.not_healed:
         raise HealError("\n".join(result.not_healed))
     if result.defect:

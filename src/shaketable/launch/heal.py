@@ -1,13 +1,15 @@
 """Undoes the faults and ends the processes that dead runs left behind. It never loads a plug-in."""
 
 import asyncio
+import os
 from pathlib import Path
 
 from shaketable.core.errors import HealError, input_error
 from shaketable.core.history.folder import History
 from shaketable.core.history.secrets import remember_variables
-from shaketable.engine.leases.healing import clear, leftovers
+from shaketable.engine.leases.healing import Healed, clear, leftovers
 from shaketable.engine.leases.ledger import Entry, entries
+from shaketable.engine.leases.sweeping import HEALING_VARIABLE
 from shaketable.launch.terminal import show
 
 
@@ -29,13 +31,21 @@ def heal_runs(run: str | None, *, dry_run: bool = False, forget: bool = False) -
                 for lease in entry.open_leases():
                     lease.forget()
                     lines.append(f"{title}: forgot {lease.title}")
-            healed = asyncio.run(clear(entry, late=True))
+            healed = _clear_for_a_user(entry)
             lines += [f"{title}: {done}" for done in healed.done]
             stuck += [f"{title}: {message}" for message in healed.stuck]
     if lines or not stuck:
         show("\n".join(lines) or "Nothing to heal.")
     if stuck:
         raise HealError("\n".join([*stuck, "If you have undone it by hand, run `shaketable heal --forget TAG`."]))
+
+
+def _clear_for_a_user(entry: Entry) -> Healed:
+    os.environ[HEALING_VARIABLE] = "yes"
+    try:
+        return asyncio.run(clear(entry, late=True))
+    finally:
+        del os.environ[HEALING_VARIABLE]
 
 
 def _chosen(run: str | None) -> list[Entry]:

@@ -17,6 +17,7 @@ def plan(campaign: Campaign) -> list[PlannedScenario]:
             faults=[_fault(fault) for fault in scenario.faults],
             level=scenario.level,
             fault_requirements={fault.name: fault.require for fault in scenario.faults if fault.require},
+            fault_services={fault.name: fault.service for fault in scenario.faults if fault.service},
         )
         for scenario in campaign.scenarios
     ]
@@ -41,6 +42,7 @@ def _load(load: Load) -> PlannedLoad:
         operation.call_spec.timeout_s,
         load.require,
         operation.slow_s,
+        operation.service,
     )
 
 

@@ -90,7 +90,8 @@ class Progress:
         match event:
             case events.RunStarted():
                 self._plans = {plan.name: plan for plan in event.scenarios}
-                self._lines.append(f"Running {event.name} with seed {event.seed}")
+                places = f", in {' and '.join(event.platforms)}" if event.platforms else ""
+                self._lines.append(f"Running {event.name} with seed {event.seed}{places}")
             case events.CycleStarted():
                 plan = self._plans[event.scenario]
                 title = f"Scenario {plan.name}, cycle {event.cycle} of {plan.cycles}"

@@ -49,6 +49,8 @@ class ReplayRequest:
     times: int | None
     file: Described | None
     settings: Mapping[str, Any]
+    # The options that say how to reach the service of a spec.
+    spec_options: Mapping[str, Any]
 
     def choose(self, findings: Sequence[_F]) -> list[tuple[int, _F, int]]:
         """The requested findings, each with its number before it and how often to repeat it after it."""
@@ -72,7 +74,7 @@ class ReplayRequest:
         remedy = "Say where it is with --file."
         if not source.files:
             raise input_error("Its System came from no file.", remedy, file=self.run)
-        if not (Path(source.files[0]).exists() or target_of(source)):
+        if not (Path(source.files[0]).exists() or target_of(source) or "://" in source.files[0]):
             raise input_error(f"The system's file {source.files[0]} is gone.", remedy, file=self.run)
         return source, None
 
@@ -89,15 +91,21 @@ def replay(
     bind: PathLike | None = None,
     out: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    url: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    second_headers: Mapping[str, str] | None = None,
+    log: PathLike | None = None,
 ) -> dict[str, Any]:
     """Repeat the findings of the run folder `source`, or all the steps of a walk that has none.
 
-    With `steps`, take those on the system `source` instead.
+    With `steps`, take those on the system `source` instead. The last four options are for a run from an OpenAPI spec.
     """
+    spec_options = {"url": url, "headers": headers, "second_headers": second_headers, "log": log}
     if steps is None:
         if not isinstance(source, str | os.PathLike):
             raise input_error("replay() was given no steps.", "Give it a run folder, or a system and steps.")
-        return summary_of(replay_task(Path(source), finding, times, file, settings), None, out)
+        return summary_of(replay_task(Path(source), finding, times, file, settings, spec_options), None, out)
+    refuse_spec_options(spec_options)
     if not steps or not all(
         isinstance(each, Sequence) and len(each) in (2, 3) and isinstance(each[1], Mapping) for each in steps
     ):
@@ -107,12 +115,24 @@ def replay(
     return summary_of(method.steps_task(*source_of(source, settings, scenario, bind, timeout), steps, times), None, out)
 
 
+def refuse_spec_options(options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        if value:
+            flag = name.removesuffix("s").replace("_", "-")
+            raise input_error(f"--{flag} goes only with a run from a spec.", "Leave it out.")
+
+
 def replay_task(
-    run: Path, finding: int | None, times: int | None, file: Described | None, settings: Mapping[str, Any] | None
+    run: Path,
+    finding: int | None,
+    times: int | None,
+    file: Described | None,
+    settings: Mapping[str, Any] | None,
+    spec_options: Mapping[str, Any] | None = None,
 ) -> Task:
     history, times = History(run_folder(run)), count("times", times, _MOST_TIMES)
     method = method_of(history)
     if not isinstance(method, ReplayingMethod):
         remedy = f"Run it again with --seed {history.header().seed}."
         raise input_error(f"The findings of `{method.name}` have no steps to replay.", remedy, file=run)
-    return method.replay_task(ReplayRequest(run, history, finding, times, file, settings or {}))
+    return method.replay_task(ReplayRequest(run, history, finding, times, file, settings or {}, spec_options or {}))

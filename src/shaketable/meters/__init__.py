@@ -1,6 +1,6 @@
 """The built-in meters, which read memory, CPU, latency and other quantities during a run.
 
-`process`, `calls`, `host` and `replies` hold the kinds. `metering` reads all the meters of a run together.
+`process`, `container`, `calls`, `host` and `replies` hold the kinds. `metering` reads all the meters of a run together.
 """
 
 from typing import TYPE_CHECKING
@@ -17,6 +17,8 @@ _KINDS = {
     "open_files": "process:OpenFilesMeter",
     "threads": "process:ThreadsMeter",
     "disk_io": "process:DiskIoMeter",
+    "container_memory": "container:ContainerMemoryMeter",
+    "container_cpu": "container:ContainerCpuMeter",
     "latency": "calls:LatencyMeter",
     "error_rate": "calls:ErrorRateMeter",
     "output": "replies:OutputMeter",

@@ -43,13 +43,13 @@ class ProcessMeter(BuiltInMeter):
     def describe(self, meter: MeterSpec, subject: str, context: MeterContext) -> MeterSpec:
         error, operations = context.calls.document.error, context.system.operations
         if subject in context.services:
-            host = _one_host(meter.host, context.services[subject].hosts, subject, context)
+            host = one_host(meter.host, context.services[subject].hosts, subject, context)
             return replace(meter, service=subject, host=host)
         commands = [name for name, each in operations.items() if each.call_spec.action.command]
         if subject not in commands:
             cause = f"'{subject}' is neither a service nor an operation that is a command."
             raise error((*context.where, self.name), cause, nearest(subject, [*context.services, *commands]))
-        _one_host(meter.host, (), subject, context)
+        one_host(meter.host, (), subject, context)
         if operations[subject].call_spec.host not in (None, LOCAL):
             remedy = "Run it on this machine, or have it print its own use and read that with `output`."
             raise error(context.where, "The processes of a command on another host cannot be metered.", remedy)
@@ -80,7 +80,7 @@ class ProcessMeter(BuiltInMeter):
         return Counter()
 
 
-def _one_host(host: str | None, hosts: tuple[str, ...], subject: str, context: MeterContext) -> str | None:
+def one_host(host: str | None, hosts: tuple[str, ...], subject: str, context: MeterContext) -> str | None:
     """Return the host to read on, given the meter's `host` and the hosts that its subject runs on."""
     if host is None and len(hosts) <= 1:
         return next(iter(hosts), None)
@@ -187,7 +187,11 @@ class CpuMeter(_ConsumedResourceMeter):
     field = "cpu_s"
 
     def tolerance_at(self, setpoint: float) -> float:
-        return min(_WIDEST_CPU_TOLERANCE, max(self.tolerance, _CPU_NOISE / setpoint))
+        return cpu_tolerance_at(setpoint, self.tolerance)
+
+
+def cpu_tolerance_at(setpoint: float, least: float) -> float:
+    return min(_WIDEST_CPU_TOLERANCE, max(least, _CPU_NOISE / setpoint))
 
 
 class CpuTimeMeter(_ConsumedResourceMeter):

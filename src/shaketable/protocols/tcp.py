@@ -14,6 +14,7 @@ from shaketable.engine.calls.answers import Answer, could_not_start, no_answer
 from shaketable.engine.calls.clients import BuiltInProtocol, LoopClient, PreparedCall
 from shaketable.engine.hosts.deadline import deadline
 from shaketable.engine.hosts.remote import RemoteHost
+from shaketable.engine.hosts.replicas import ReplicaHost
 from shaketable.protocols.addresses import is_loopback
 from shaketable.protocols.curl import CURL, curl_config
 from shaketable.protocols.programs import answer_or_start_failure, unfinished
@@ -97,7 +98,7 @@ async def _connect(tcp: Tcp, values: Values, timeout_s: float) -> Answer:
     return Answer("ok")
 
 
-async def _connect_from(host: RemoteHost, address: str, timeout_s: float) -> Answer:
+async def _connect_from(host: RemoteHost | ReplicaHost, address: str, timeout_s: float) -> Answer:
     name, _, port = address.rpartition(":")
     options = [
         ("url", f"telnet://{name or '127.0.0.1'}:{port}"),

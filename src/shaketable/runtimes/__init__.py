@@ -12,6 +12,9 @@ _RUNTIMES = {
     "start": "owned:OwnedRuntime",
     "pidfile": "pidfile:PidfileRuntime",
     "unit": "unit:UnitRuntime",
+    "container": "containers.container:ContainerRuntime",
+    "compose": "containers.compose:ComposeRuntime",
+    "pods": "kubernetes.runtime:PodsRuntime",
     "stock": "stock:StockRuntime",
     "proxy": "proxy:ProxyRuntime",
     # A campaign never names this one.

@@ -16,7 +16,7 @@ from shaketable.core.templates import Template
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.processes import TAG_VARIABLE
 from shaketable.engine.leases.shell import script
-from shaketable.engine.service_instance import LaunchContext, ServiceInstance, ServiceLog, ServiceStartError
+from shaketable.engine.service_instance import LaunchContext, LogExcerpt, ServiceInstance, ServiceStartError
 from shaketable.runtimes.control import ProcessControl, control_of, remote_stem, service_script
 from shaketable.runtimes.supervised import SupervisedProcess, last_lines
 
@@ -96,12 +96,11 @@ class LocalService(ServiceInstance):
         launch, name, values = self._launch, self._service.name, self._fleet.common
         with suppress(OSError):
             launch.logs.mkdir(exist_ok=True)
-        stem = re.sub(r"[^\w-]", "_", name)[:60]
         order = {
             "arguments": start.arguments(values),
             "directory": str(start.directory),
             "environment": {**os.environ, **start.environment(values), TAG_VARIABLE: launch.entry.tag},
-            "log": str(launch.logs.absolute() / f"{stem}.log"),
+            "log": str(launch.logs.absolute() / log_name(name)),
             "secrets": launch.secrets,
         }
         return SupervisedProcess(launch.entry, order, lambda how: launch.on_exit(name, how))
@@ -153,8 +152,8 @@ class RemoteService(ServiceInstance):
     async def revive(self) -> None:
         """On another host, the lease's undo has already done this."""
 
-    async def end(self) -> ServiceLog:
-        return ServiceLog(f"{Path(self._stem).name}.log", await self._log(_LONGEST_LOG))
+    async def end(self) -> LogExcerpt:
+        return LogExcerpt(f"{Path(self._stem).name}.log", await self._log(_LONGEST_LOG))
 
     @property
     def _stem(self) -> str:
@@ -186,3 +185,8 @@ class RemoteService(ServiceInstance):
 
 def _why_not_running(done: Completed) -> str:
     return " ".join(done.said.split()) or "it has no process"
+
+
+def log_name(service: str) -> str:
+    """The file in the run folder's `services` that has the output of a service which the run starts on this machine."""
+    return re.sub(r"[^\w-]", "_", service)[:60] + ".log"

@@ -159,6 +159,16 @@ stop() {
     [ -n "$command_name" ] || ! add_newcomers || finish_stop
 }
 
+# stop_first SIGNAL GRACE: like `stop`, but only the first process gets the signal, as in a container.
+stop_first() {
+    choose_victims
+    unlock_family
+    clock
+    echo $((now + $2)) >"$lease/stopping" || fail "cannot write to $lease"
+    kill -s "$1" "${found%%[!0-9]*}" || fail "cannot send $1"
+    finish_stop
+}
+
 # Also run by the undo, since a stop that has begun cannot be called back.
 finish_stop() {
     { read -r kill_at <"$lease/stopping"; } 2>/dev/null || return 0

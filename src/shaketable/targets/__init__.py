@@ -16,4 +16,5 @@ def register(registry: "Registry") -> None:
     registry.add("target", "practice", "shaketable.targets.practice.target:PracticeTarget")
     for name in READY_SYSTEMS:
         registry.add("target", name, "shaketable.targets.systems.target:ReadyTarget")
+    registry.add("protocol", "ping", "shaketable.targets.systems.ping:PingProtocol")
     registry.add("checker", "etcd_api", "shaketable.targets.systems.etcd.api.checker:EtcdApiChecker")

@@ -9,8 +9,8 @@ from support.bench import classes, kinds, wait_until
 from support.web import web_server
 
 import shaketable as st
+from shaketable.core.error_text import ErrorText
 from shaketable.methods.robustness import refusals
-from shaketable.methods.robustness.error_text import ErrorText
 
 QUICK = {"mode": "input", "settle": "0s"}
 

@@ -10,10 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from shaketable.core.description.auth import Auth, RequestAddress, RequestCredentials, TokenEndpoint
 from shaketable.core.description.client_programs import endpoint_of_program
 from shaketable.core.description.parameters import ABSENT, EdgeCase
 from shaketable.core.templates import MissingValue, Template, Values, fill, json_field
 
+LOCAL = "local"  # The name of this machine among the hosts.
 Outcome = Literal["ok", "refused", "unknown", "failed"]
 LOOPBACK = re.compile(r"\b127\.\d+\.\d+\.\d+|\blocalhost\b|\[::1\]")
 
@@ -28,6 +30,7 @@ class Action:
     # Whether the call has a reply for `expect` and `until`, and whether that reply has a numeric status.
     has_reply: ClassVar[bool] = True
     has_status: ClassVar[bool] = False
+    has_headers: ClassVar[bool] = False
     # Whether it receives Python objects as they are. Other actions receive text or JSON.
     takes_objects: ClassVar[bool] = False
     # Whether it can send the method, path and body of a request from a log.
@@ -106,6 +109,36 @@ class Action:
     def curl_line(self, values: Values) -> str | None:
         """A curl command that makes the same call, if there is one."""
         return None
+
+    # The rest concerns logins. Only an action with a URL takes credentials.
+
+    @property
+    def url_template(self) -> Template | None:
+        return None
+
+    @property
+    def auth(self) -> Auth | None:
+        """The call's own credentials, which take the place of the campaign's."""
+        return None
+
+    @property
+    def deletes(self) -> bool:
+        """Whether the call is known to delete the thing that its URL names."""
+        return False
+
+    def request_address(self, values: Values, path: str = "") -> RequestAddress | None:
+        """Where the call goes, with `path` added. The URL stops at the first placeholder that has no value."""
+        return None
+
+    def with_credentials(self, credentials: RequestCredentials) -> "Action":
+        return self
+
+    def token_request(self, endpoint: TokenEndpoint, form: str) -> "Action":
+        """The call that posts a form to get the token for this one."""
+        raise NotImplementedError
+
+    def learn_secrets(self) -> None:
+        """Have the passwords that are written in the call masked from now on."""
 
 
 @dataclass(frozen=True)
@@ -280,6 +313,23 @@ class CallSpec:
     longest_reply: int | None = None
     # Another host sends back only the lines of an HTTP reply that contain this text.
     only_lines_with: str | None = None
+    # Whether the answer carries all the headers of an HTTP reply, which costs time.
+    keeps_headers: bool = False
+    # Whether it names a value that the session's steps capture.
+    uses_captures: bool = False
+    # Whether it logs in even so. A service's own probes do not, since they must work before a login can.
+    joins_session: bool = True
+
+    @property
+    def is_local(self) -> bool:
+        return self.host in (None, LOCAL)
+
+    def request_address(self, values: Values, path: str = "") -> RequestAddress | None:
+        """The action's address. On another host, the loopback is another server than it is here."""
+        address = self.action.request_address(values, path)
+        if address and not self.is_local and self.action.is_host_bound:
+            return address._replace(route=f"{self.host} {address.route}")
+        return address
 
     def runs_on(self, about: str | None) -> str | None:
         """The host that makes the call when it asks about the host `about`. None means this machine."""

@@ -16,6 +16,7 @@ from shaketable.core.description.fault_plans import FaultPlan as FaultPlan
 from shaketable.core.description.fault_plans import FixedTimes as FixedTimes
 from shaketable.core.description.fault_plans import Requirement as Requirement
 from shaketable.core.description.hosts import Machine
+from shaketable.core.description.logins import LoginSpec
 from shaketable.core.description.operations import Operation
 from shaketable.core.description.services import Service
 from shaketable.core.description.system import Description
@@ -167,6 +168,7 @@ class Campaign:
     notes: tuple[str, ...] = ()
     # What the registered kinds have read from their keys, by the kind's name.
     options: Mapping[str, Any] = field(default_factory=dict)
+    login: LoginSpec = field(default_factory=LoginSpec)
 
     @property
     def is_set_up_by_the_run(self) -> bool:

@@ -71,6 +71,11 @@ class Provision(Environment):
     names: tuple[str, ...] = ()
     # Whether `reset` is called after each cycle.
     restores = False
+    # Once it is open, each of these calls must succeed before the run goes on. The key says what the call is.
+    first_calls: Mapping[str, Wait] = {}
+
+    def prepare(self, values: Mapping[str, object]) -> None:
+        """Take the run's placeholder values, such as its free ports. This comes before `open`."""
 
     def addresses(self) -> Mapping[str, str]:
         """The address at which each server is reached from outside the cloud."""

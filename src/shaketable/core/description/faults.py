@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 
 from shaketable.core.description.hosts import Facts, Need
+from shaketable.core.description.replicas import ResolvedReplica
 from shaketable.core.description.services import Disk, Service
 from shaketable.core.templates import Values
 
@@ -60,6 +61,7 @@ class FaultTarget:
     # For a network fault: the hosts that it hits, and the addresses of those and of the hosts on the other side.
     victims: tuple[str, ...] = ()
     addresses: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    replica: ResolvedReplica | None = None  # The container or pod that the host is. `facts` are then its station's.
 
 
 @dataclass(frozen=True)
@@ -84,14 +86,24 @@ class FaultAction:
     cuts_host = False  # Its host goes down, so the lease stays on this machine.
     disk: Disk | None = None  # The disk that it acts on, which the run provides before the service starts.
     apart_from: tuple[str, ...] = ()  # It cuts its victims off from those of these hosts that are not victims.
+    suits_replicas = False  # It can hit a container or a pod.
+    needs_station = True  # On a replica, `scripts` run on its station. Otherwise it has only `client_scripts`.
 
     def needs(self) -> list[Need]:
         """What the host must have. They are checked in order, and only the first that is missing is reported."""
         return []
 
+    def station_needs(self) -> list[Need]:
+        """What a replica's station must have besides."""
+        return []
+
     def scripts(self, target: FaultTarget) -> Scripts:
         """The scripts for one injection on one host."""
         raise NotImplementedError
+
+    def client_scripts(self, target: FaultTarget) -> Scripts | None:
+        """On a replica, the scripts of a lease on its platform's client. It is undone after that on the station."""
+        return None
 
     def victim(self, name: str, service: str | None) -> str:
         """Name what the fault changes. On each host, faults with the same victim take turns."""

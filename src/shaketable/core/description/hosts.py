@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from shaketable.core.description.actions import LOCAL as LOCAL
 from shaketable.core.description.actions import Command
 
-# The name of the machine that Shaketable runs on.
-LOCAL = "local"
+if TYPE_CHECKING:
+    from shaketable.core.description.replicas import Replica
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Machine:
     is_production: bool = False
     clone_of: str | None = None
     is_made: bool = False  # The run boots it, so its address is not known before.
+    replica: "Replica | None" = None  # The container or pod that it is. Its route then has only a name.
 
 
 @dataclass(frozen=True)

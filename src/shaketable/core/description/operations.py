@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shaketable.core.description.actions import CallSpec, Wait
+from shaketable.core.description.captures import Capture, CaptureNeed
 from shaketable.core.description.fault_plans import FaultPlan
 from shaketable.core.description.parameters import Parameter
 
@@ -34,6 +35,14 @@ class Operation:
     # A command may do anything with a value that it does not expect, so it must say that it can be given one.
     allow_invalid: bool = False
     fault: FaultPlan | None = None  # Set if the operation is a step of a walk that injects this fault.
+    # What it takes from its reply for other operations, and what it uses of theirs.
+    captures: tuple[Capture, ...] = ()
+    needs: tuple[CaptureNeed, ...] = ()
+    service: str | None = None  # The service that answers it.
+
+    @property
+    def passes_values(self) -> bool:
+        return bool(self.captures or self.needs)
 
     @property
     def can_refuse(self) -> bool:

@@ -21,6 +21,10 @@ class ServiceControl:
     is_discoverable: bool = False
     # The name of the service manager that knows all of its processes and stops them in its own way, if there is one.
     manager: str | None = None
+    # Whether each of its hosts is a container or a pod.
+    is_containerised: bool = False
+    # How long it may take to become ready, unless its `ready` probe says. None is the usual time.
+    ready_within_s: float | None = None
 
 
 @dataclass(frozen=True)

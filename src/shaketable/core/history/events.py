@@ -23,6 +23,7 @@ class PlannedLoad(msgspec.Struct):
     timeout_s: float
     require: Requirement
     slow_s: float | None = None
+    service: str | None = None
 
 
 class PlannedScenario(msgspec.Struct):
@@ -35,6 +36,7 @@ class PlannedScenario(msgspec.Struct):
     faults: list[str]
     level: AtLevel | None = None
     fault_requirements: dict[str, Requirement] = {}
+    fault_services: dict[str, str] = {}  # The service that each fault hits, if it names one.
 
 
 class Event(msgspec.Struct, tag_field="event", omit_defaults=True):
@@ -62,6 +64,7 @@ class RunStarted(Event, tag="run-started"):
     version: str
     scenarios: list[PlannedScenario]
     label: str | None = None
+    platforms: list[str] = []  # The container engines and clusters that it uses, with their contexts.
 
 
 class RunEnded(Event, tag="run-ended"):
@@ -261,6 +264,8 @@ class Source(msgspec.Struct, omit_defaults=True):
     scenario: str | None = None
     bind: str | None = None
     timeout_s: float | None = None
+    # The keys of `openapi:` that the command gave.
+    openapi: dict[str, Any] = {}
 
 
 class Replayed(Event, tag="replayed"):

@@ -1,10 +1,13 @@
-"""Masks the secrets in an event, whatever its fields are."""
+"""Masks the secrets in an event, whatever its fields are, and in the logs of services."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from shaketable.core.history.events import Source
+from shaketable.core.history.learned_secrets import learned
 from shaketable.core.history.secrets import Redactor
 
 # Fields that hold what a server, a command or the user said. The others hold names that the analysis looks up.
@@ -34,3 +37,16 @@ def masked_copy(value: Any, redact: Redactor, *, is_free_text: bool = False) -> 
         }
         return msgspec.structs.replace(value, **masked)
     return value
+
+
+def mask_learned_secrets(logs: Path) -> None:
+    """Go over the finished logs in a folder. A service may have logged a token before the run learned of it."""
+    if not learned.by_key:
+        return
+    redact = Redactor(())
+    for path in logs.glob("*.log"):
+        with suppress(OSError):
+            lines = path.read_bytes().decode(errors="surrogateescape").splitlines(keepends=True)
+            masked = [redact(line) for line in lines]
+            if masked != lines:
+                path.write_bytes("".join(masked).encode(errors="surrogateescape"))

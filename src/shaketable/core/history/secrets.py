@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from shaketable.core.history.learned_secrets import learned
 from shaketable.core.history.secret_forms import Piece, Span, Spelling, pieces, spellings
 
 if TYPE_CHECKING:
@@ -73,7 +74,10 @@ def secrets_of(campaign: "Campaign") -> dict[str, str]:
 
 
 class Redactor:
-    """Masks secrets, and the passwords in URLs, in each of the forms in secret_forms.py."""
+    """Masks secrets, and the passwords in URLs, in each of the forms in secret_forms.py.
+
+    It also masks the secrets that the process learns, whether before or after it was made.
+    """
 
     def __init__(self, secrets: Iterable[str]) -> None:
         everywhere: list[Spelling | Piece] = []
@@ -89,6 +93,8 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         """Mask free text, such as a reply, a log or an error message."""
+        if learned.by_key and (found := learned.perhaps_in(text)):
+            return _masked(text, [*self._in_free_text, *(form for each in found for form in _of(each)._in_free_text)])
         # Each argument of each call comes here. On a short text, one search is quicker than a test for each form.
         if len(text) < _SHORT_TEXT and not self._any_anchor.search(text):
             return text
@@ -98,7 +104,13 @@ class Redactor:
         """Mask a name, a key or a whole report. Secrets as ordinary as `true` or `8080` are left, as they match too
         much.
         """
-        return _masked(text, self._everywhere)
+        found = learned.perhaps_in(text) if learned.by_key else []
+        return _masked(text, [*self._everywhere, *(form for each in found for form in _of(each)._everywhere)])
+
+
+@lru_cache(maxsize=256)
+def _of(secret: str) -> Redactor:
+    return Redactor([secret])
 
 
 def _parts(secret: str) -> Iterator[str]:

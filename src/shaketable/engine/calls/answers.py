@@ -3,6 +3,7 @@
 import errno
 import reprlib
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -50,6 +51,10 @@ class Answer(msgspec.Struct, frozen=True):
     status_allowed: bool = False
     # The path that a redirect points to.
     location: str | None = None
+    # The headers of an HTTP reply, with their names in lower case, if the call asked to keep them.
+    headers: tuple[tuple[str, str], ...] = ()
+    # Writes the call's request as a curl command, where the action and the arguments alone do not tell it.
+    curl: Callable[[], str | None] | None = None
 
     @property
     def ok(self) -> bool:
@@ -84,6 +89,14 @@ class Answer(msgspec.Struct, frozen=True):
         return "" if reply is None else as_text(list(reply) if isinstance(reply, tuple) else reply)
 
 
+class AnsweredError(Exception):
+    """An exception that a Python operation lets out, and that already knows the call's answer."""
+
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer.detail)
+        self.answer = answer
+
+
 def no_answer(timeout_s: float) -> Answer:
     return Answer("unknown", f"no answer in {show_duration(timeout_s)}", spoils_session=True, is_late=True)
 
@@ -105,6 +118,8 @@ def explain(error: BaseException) -> str:
 
 def raised(error: BaseException) -> Answer:
     """The answer of a call in which the user's function, or a plug-in's client, raised this exception."""
+    if isinstance(error, AnsweredError):
+        return error.answer
     if isinstance(error, Forbidden):
         return Answer("dropped", str(error), cause=FORBIDDEN)
     if isinstance(error, Obstacle):

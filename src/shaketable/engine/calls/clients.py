@@ -19,6 +19,7 @@ from shaketable.core.templates import Values
 from shaketable.engine.calls.answers import Answer
 from shaketable.engine.calls.sessions import Session
 from shaketable.engine.hosts.remote import RemoteHost
+from shaketable.engine.hosts.replicas import ReplicaHost
 
 
 class PreparedCall(msgspec.Struct):
@@ -38,8 +39,8 @@ class PreparedCall(msgspec.Struct):
     extra: Sequence[Any]
 
     @property
-    def remote(self) -> RemoteHost | None:
-        return self.host if isinstance(self.host, RemoteHost) else None
+    def remote(self) -> RemoteHost | ReplicaHost | None:
+        return self.host if isinstance(self.host, RemoteHost | ReplicaHost) else None
 
 
 class InFlight(typing.Protocol):

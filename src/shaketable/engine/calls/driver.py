@@ -110,7 +110,8 @@ class Driver(Executor):
         await self._on_runner_loop(self._reopen)
 
     async def call(self, operation: Operation, arguments: Mapping[str, Any]) -> Answer:
-        if operation.until is None and not any(isinstance(each, Resource) for each in arguments.values()):
+        is_one_call = operation.until is None and not operation.passes_values
+        if is_one_call and not any(isinstance(each, Resource) for each in arguments.values()):
             return await self._call_once(operation.call_spec, (), arguments)
         attempt = Attempt(operation, 0, 0.0, arguments)
         return await self._on_runner_loop(partial(self._runner.invoker.call_in, self._session, attempt))

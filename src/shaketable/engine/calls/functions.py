@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from msgspec import structs
+
 from shaketable.core.description.actions import CallSpec, Function
 from shaketable.engine.calls.answers import Answer, no_answer, raised, wrong_answer
 from shaketable.engine.calls.sessions import Session
@@ -31,16 +33,22 @@ async def call_function(
     run = _run_blocking if may_block and not session.worker.busy else _run
     ends = time.monotonic() + call_spec.timeout_s
     first = [session.value] if function.takes_session else []
-    is_right = True
+    is_right, session.worker.last_request = True, None
     try:
         reply, error = await run(session.worker, partial(function.call, *first, *extra, **arguments), ends)
         if error is None and callable(call_spec.expect):
             is_right, error = await run(session.worker, partial(call_spec.expect, reply), ends)
     except TimeoutError:
-        return no_answer(call_spec.timeout_s)
-    if error is not None:
-        return raised(error)
-    return Answer("ok", reply=reply) if is_right else wrong_answer(reply)
+        answer = no_answer(call_spec.timeout_s)
+    else:
+        if error is not None:
+            answer = raised(error)
+        elif is_right:
+            answer = Answer("ok", reply=reply)
+        else:
+            answer = wrong_answer(reply)
+    curl = session.worker.last_request
+    return structs.replace(answer, curl=curl) if curl else answer
 
 
 async def _run(thread: SessionThread, call: Callable[[], Any], ends: float) -> Returned:

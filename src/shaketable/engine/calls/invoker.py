@@ -2,7 +2,7 @@
 
 import asyncio
 import resource
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,9 +16,12 @@ from shaketable.core.failures import FORBIDDEN, Obstacle
 from shaketable.core.history.events import Call
 from shaketable.engine.calls.answers import Answer, explain, raised
 from shaketable.engine.calls.caller import Caller
+from shaketable.engine.calls.capture_supply import CallCaptures, CaptureSupply, NoCapture
 from shaketable.engine.calls.clients import InFlight, LoopClient
 from shaketable.engine.calls.pool import SessionPool
 from shaketable.engine.calls.sessions import Session
+from shaketable.engine.calls.user_session import UserSession
+from shaketable.engine.errors import RunError
 from shaketable.engine.recorder import Recorder
 
 _FILES_KEPT_FOR_HEALING = 192
@@ -54,10 +57,21 @@ Starter = Callable[[Attempt], InFlight | None]
 class Invoker:
     """Makes and records the calls of operations. It drops a call rather than use the files that healing needs."""
 
-    def __init__(self, caller: Caller, recorder: Recorder) -> None:
+    def __init__(self, caller: Caller, recorder: Recorder, operations: Mapping[str, Operation]) -> None:
         self._caller, self._recorder = caller, recorder
+        self._supply = CaptureSupply(operations, caller.values, self._produce, self._note_extra_call)
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._spare_files = max(limit - _FILES_KEPT_FOR_HEALING, limit // 4)
+
+    async def begin_cycle(self, operations: Iterable[Operation]) -> None:
+        """Log in, and make the things whose ids the first calls of a workload will use. Raises RunError."""
+        await self._caller.logins.begin_cycle()
+        needy = [each for each in operations if each.needs]
+        try:
+            for user in self._caller.logins.shared:
+                await self._supply.stock_up(needy, user)
+        except NoCapture as missing:
+            raise RunError(f"Before any load, {missing}") from None
 
     async def perform(self, attempt: Attempt, pool: SessionPool | None) -> bool:
         """Make the call and record it. Returns whether it was ok."""
@@ -85,10 +99,9 @@ class Invoker:
         This is the hot path of an HTTP load, so it uses callbacks and local names. `ended` gets whether a call was ok,
         or else an exception that recording it raised, since there is no task to raise that in.
         """
-        values = self._caller.local_values(operation.call_spec)
-        if values is None or operation.until is not None:
+        if operation.until is not None or operation.passes_values:
             return None
-        send, now = client.sender(operation.call_spec, values), self._recorder.now
+        send, now = self._caller.sender(operation.call_spec, client), self._recorder.now
         if send is None:
             return None
 
@@ -158,25 +171,58 @@ class Invoker:
         failure = await _look_up_resources(attempt, session) if session else None
         return failure or await self._call(attempt, session)
 
-    async def _call(self, attempt: Attempt, session: Session | None) -> Answer:
+    async def _call(self, attempt: Attempt, session: Session | None, user: UserSession | None = None) -> Answer:
+        operation, logins = attempt.operation, self._caller.logins
+        user = user or (logins.next_for_load() if attempt.client else logins.of(session))
+        if not operation.passes_values:
+            return await self._call_and_wait(attempt, session, user, None)
+        try:
+            async with self._supply.lending(operation, user, is_timed=attempt.client is not None) as captures:
+                used = {**self._caller.values, **captures.values, **attempt.arguments}
+                answer = await self._call_and_wait(attempt, session, user, captures)
+                if answer.ok:
+                    captures.publish()
+        except NoCapture as missing:
+            return missing.answer
+        return msgspec.structs.replace(answer, curl=answer.curl or partial(operation.call_spec.action.curl_line, used))
+
+    async def _produce(self, operation: Operation, arguments: Mapping[str, Any], user: UserSession) -> Answer:
+        return await self._call(Attempt(operation, 0, 0.0, arguments), None, user)
+
+    def _note_extra_call(self, name: str, producer: str) -> None:
+        self._recorder.note_once(
+            "extra-calls",
+            f"At times '{name}' had no captured value to use, so Shaketable first called '{producer}'. Such calls are "
+            f"not in the history, and their time is part of the latency of '{name}'. Raise the rate of '{producer}'.",
+        )
+
+    async def _call_and_wait(
+        self, attempt: Attempt, session: Session | None, user: UserSession, captures: CallCaptures | None
+    ) -> Answer:
         operation = attempt.operation
+        arguments = {**captures.values, **attempt.arguments} if captures else attempt.arguments
         attempt.sent = self._recorder.now()
         answer = await self._caller.call(
-            operation.call_spec, attempt.arguments, session=session, request=attempt.request, client=attempt.client
+            operation.call_spec, arguments, session=session, request=attempt.request, client=attempt.client, user=user
         )
+        if captures:
+            answer = captures.take_from(answer)
+            arguments = {**captures.values, **attempt.arguments}
         if not answer.ok or operation.until is None:
             return answer
         attempt.accepted = self._recorder.now()
         if operation.until.call_spec.action.takes_objects:
             done = await self._caller.wait(operation.until, session=session, extra=[answer.reply])
         else:
-            done = await self._caller.wait(operation.until, {**attempt.arguments, "reply": answer.text.strip()})
+            done = await self._caller.wait(operation.until, {**arguments, "reply": answer.text.strip()}, user=user)
         if done.ok:
             return answer
         if done.cause == FORBIDDEN:
             return done
         detail = f"accepted, but {done.detail}"
-        return Answer("failed", detail, answer.status, spoils_session=done.spoils_session, cause=done.cause)
+        return Answer(
+            "failed", detail, answer.status, spoils_session=done.spoils_session, cause=done.cause, curl=answer.curl
+        )
 
 
 def _microseconds(seconds: float) -> float:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from shaketable.core.description.env import Env
 from shaketable.core.description.system import Description
@@ -16,7 +16,15 @@ _STUCK_PATIENCE_S = 0.5
 class SessionPool:
     """Keeps `size` sessions open, each of which has been taken through `phases`."""
 
-    def __init__(self, system: Description, env: Env, phases: Sequence[str], size: int) -> None:
+    def __init__(
+        self,
+        system: Description,
+        env: Callable[[], Env],
+        phases: Sequence[str],
+        size: int,
+        log_in: Callable[[Session], Awaitable[str | None]] | None = None,
+    ) -> None:
+        self._log_in = log_in
         self._system, self._env, self._phases, self._size = system, env, phases, size
         self._idle: asyncio.Queue[Session] = asyncio.Queue()
         self._open: set[Session] = set()
@@ -78,9 +86,12 @@ class SessionPool:
             await asyncio.wait(list(self._closing.values()), timeout=limit_s)
 
     async def _add(self) -> str | None:
-        session = Session(self._env)
+        session = Session(self._env())
         self._open.add(session)
-        self.trouble = await session.open(self._system, self._phases)
+        trouble = await session.open(self._system, self._phases)
+        if self._log_in and not trouble:
+            trouble = await self._log_in(session)
+        self.trouble = trouble
         if self.trouble:
             self._retire(session)
         else:

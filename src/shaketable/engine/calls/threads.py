@@ -6,11 +6,14 @@ import queue
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 _NETWORK = Path("/proc/thread-self/ns/net")
+# The session thread for which the user's code is running. The tasks of an async function inherit it.
+_serving: ContextVar["SessionThread | None"] = ContextVar("serving", default=None)
 
 
 class Returned(NamedTuple):
@@ -31,6 +34,16 @@ def _user_loop(_network: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
+def user_loop() -> asyncio.AbstractEventLoop:
+    return _user_loop(_NETWORK.stat().st_ino)
+
+
+def note_request(curl: Callable[[], str]) -> None:
+    """Tell the session whose call is running that it is sending a request, which `curl` can write as a command."""
+    if thread := _serving.get():
+        thread.last_request = curl
+
+
 async def _caught(start: Callable[[], Awaitable[Any]]) -> Returned:
     try:
         return Returned(await start())
@@ -40,8 +53,7 @@ async def _caught(start: Callable[[], Awaitable[Any]]) -> Returned:
 
 async def on_user_loop(start: Callable[[], Awaitable[Any]]) -> Returned:
     """Call `start` on the event loop for the user's async code, and await its result there."""
-    loop = _user_loop(_NETWORK.stat().st_ino)
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_caught(start), loop))
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_caught(start), user_loop()))
 
 
 class SessionThread:
@@ -54,12 +66,13 @@ class SessionThread:
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self.busy = False
+        self.last_request: Callable[[], str] | None = None
 
     async def run(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Returned:
         """Call the function on this thread. If it is async or returns an awaitable, that runs on the user's loop."""
         call = partial(function, *arguments, **keywords)
         if inspect.iscoroutinefunction(function):
-            return await on_user_loop(call)
+            return await self._await(call)
         future: Future[Returned] = Future()
 
         def job() -> None:
@@ -69,7 +82,7 @@ class SessionThread:
         self._queue(job)
         returned = await asyncio.wrap_future(future)
         if inspect.isawaitable(returned.value):
-            return await on_user_loop(lambda: returned.value)
+            return await self._await(lambda: returned.value)
         return returned
 
     def run_blocking(self, call: Callable[[], Any], timeout_s: float) -> Returned:
@@ -86,6 +99,13 @@ class SessionThread:
         """Let the thread end after the calls that it already has."""
         self._jobs.put(None)
 
+    async def _await(self, start: Callable[[], Awaitable[Any]]) -> Returned:
+        def start_for_session() -> Awaitable[Any]:
+            _serving.set(self)
+            return start()
+
+        return await on_user_loop(start_for_session)
+
     def _queue(self, job: Callable[[], None]) -> None:
         if self._thread is None:
             self._thread = threading.Thread(target=self._serve, name="shaketable-session", daemon=True)
@@ -93,6 +113,7 @@ class SessionThread:
         self._jobs.put(job)
 
     def _serve(self) -> None:
+        _serving.set(self)
         while job := self._jobs.get():
             job()
 

@@ -8,8 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
+from shaketable.core.description.faults import FaultTarget, Scripts
 from shaketable.core.description.hosts import LOCAL, Facts, Host, Machine, host_tag
+from shaketable.core.description.replicas import PlatformError, ResolvedReplica
 from shaketable.core.errors import Unknown
 from shaketable.core.templates import Values
 from shaketable.core.units import parse_duration
@@ -17,6 +20,8 @@ from shaketable.engine.errors import RunError, error_of, finish_all
 from shaketable.engine.hosts.addresses import routable
 from shaketable.engine.hosts.local import LocalHost
 from shaketable.engine.hosts.remote import Connections, RemoteHost
+from shaketable.engine.hosts.replicas import Replicas
+from shaketable.engine.hosts.stations import Stations
 from shaketable.engine.leases import presence
 from shaketable.engine.leases.lease import Lease
 from shaketable.engine.leases.ledger import Entry
@@ -47,23 +52,55 @@ class HostHandle:
 
 
 class Fleet:
-    """All the hosts of a run. A name of None means this machine, whose placeholder values are in `common`."""
+    """All the hosts of a run. A name of None means this machine, whose placeholder values are in `common`.
 
-    def __init__(self, machines: Mapping[str, Machine], connections: Connections, values: Values) -> None:
-        self.machines, self._tag = machines, connections.tag
+    The hosts that are containers or pods are in `replicas`, and not in `machines` or `remotes`. With an `entry`, their
+    helpers are under leases.
+    """
+
+    def __init__(
+        self, machines: Mapping[str, Machine], connections: Connections, values: Values, entry: Entry | None = None
+    ) -> None:
+        self.machines = {name: machine for name, machine in machines.items() if machine.replica is None}
+        self._connections, self._tag, self._entry = connections, connections.tag, entry
+        replicas = {name: machine.replica for name, machine in machines.items() if machine.replica}
+        stations = Stations(connections, self._keep_presence if entry else None)
+        self.replicas = Replicas(replicas, self._tag, stations, self.host, self._note_address)
         self.local: Host = LocalHost()
-        self.remotes = {name: connections.to(machine.route) for name, machine in machines.items()}
+        self.remotes = {name: connections.to(machine.route) for name, machine in self.machines.items()}
         self.handles = {name: HostHandle(name, self, asyncio.get_running_loop()) for name in machines}
         self.common = {**values, "host": LOCAL, "address": "127.0.0.1", "hostname": "localhost"}
-        self._values: dict[str, Values] = {}
+        self.common |= {f"address.{name}": "127.0.0.1" for name in replicas}  # One on the host's network keeps this.
+        self._values: dict[str, dict[str, Any]] = {}
+        self.address_changes = 0  # How often a replica has got another address.
         self._not_yet_booted = {name for name, machine in machines.items() if machine.is_made}
         self._presences: dict[str, Lease] = {}
         self._renewing: asyncio.Task[None] | None = None
 
+    @property
+    def has_ledger(self) -> bool:
+        """False for `check`, which writes no lease."""
+        return self._entry is not None
+
     def host(self, name: str | None) -> Host:
+        """Where the user's commands for this host run."""
+        if name in self.replicas:
+            return self.replicas.insides[name or LOCAL]
         return self.remotes.get(name or LOCAL, self.local)
 
+    def outside_of(self, name: str) -> RemoteHost:
+        """The machine on which a host's `exec` prefix runs."""
+        return self._connections.to(replace(self.remotes[name].route, name=f"{name}+outside", prefix=()))
+
+    def target(self, name: str | None) -> FaultTarget:
+        """What a fault needs to know in order to hit this host."""
+        return FaultTarget(self.values(name), facts=self.facts(name), replica=self.replicas.latest.get(name or LOCAL))
+
     def facts(self, name: str | None) -> Facts | None:
+        station = self.replicas.latest_stations.get(name or LOCAL)
+        if name and station and station.facts:
+            addresses = self.replicas.latest[name].state.addresses
+            return replace(station.facts, addresses=addresses, shares_our_network=False, control=None)
         return self.remotes[name].facts if name in self.remotes else None
 
     def values(self, name: str | None) -> Values:
@@ -72,8 +109,32 @@ class Fleet:
     async def addresses_now(self, names: Iterable[str]) -> dict[str, list[str]]:
         """Look up the current addresses of each host. A host that does not answer keeps its last known ones."""
         hosts = list(dict.fromkeys(names))
-        await asyncio.gather(*(self.remotes[name].look_up_addresses() for name in hosts))
-        return {name: routable([self._values[name]["address"], *self.remotes[name].addresses]) for name in hosts}
+        addresses = dict(zip(hosts, await asyncio.gather(*map(self._addresses_of, hosts)), strict=True))
+        replicas = {name: self.replicas.latest[name] for name in hosts if name in self.replicas and addresses[name]}
+        if len(hosts) > 1:  # A victim sees only the virtual address of a replica that it calls through one.
+            ids = [replica.state.id for replica in replicas.values()]
+            for platform in {replica.platform for replica in replicas.values()}:
+                fronts = await platform.front_addresses(ids)
+                for name, replica in replicas.items():
+                    addresses[name] = routable([*addresses[name], *fronts.get(replica.state.id, ())])
+        return addresses
+
+    async def _addresses_of(self, name: str) -> list[str]:
+        if name in self.replicas:
+            with suppress(PlatformError):
+                return routable((await self.replicas.resolve(name)).state.addresses)
+            return []  # Its last address may have gone to another container.
+        await self.remotes[name].look_up_addresses()
+        return routable([self._values[name]["address"], *self.remotes[name].addresses])
+
+    def _note_address(self, name: str, replica: ResolvedReplica) -> None:
+        """Bring the placeholders up to date, because a container that restarts may get another address."""
+        for address in replica.state.addresses[:1]:
+            if address != self._values[name]["address"]:
+                self.address_changes += 1
+            self._values[name]["address"] = address
+            for values in (self.common, *self._values.values()):
+                values[f"address.{name}"] = address
 
     def shared_values(self) -> dict[str, Values]:
         """The placeholder values to send to a worker. Secrets are left out, because a worker reads its own."""
@@ -101,7 +162,17 @@ class Fleet:
                 "hostname": facts.hostname.partition(".")[0],
                 "workdir": f"{facts.state_folder}/shaketable-{host_tag(self._tag, name)}",
             }
-        return [*filter(None, problems), *self._aliases_of_protected_hosts()]
+        for name in self.replicas.described:
+            self._values[name] = {**self.common, "host": name, "hostname": name}
+        found = [*filter(None, problems), *self._aliases_of_protected_hosts()]
+        if found or self._not_yet_booted:
+            return found
+        try:
+            for name in self.replicas.described:
+                await self.replicas.platform(name)
+        except PlatformError as error:
+            return [str(error)]
+        return []
 
     def _likeliest_address(self, name: str, facts: Facts) -> str:
         """The address at which SSH reached the host, or else the first that the host reports."""
@@ -144,10 +215,22 @@ class Fleet:
     async def move_in(self, entry: Entry) -> None:
         """Make the run's work folder on each host, under a lease that removes it. Raises RunError."""
         error = await error_of(finish_all(self._move_in(name, entry) for name in self.machines))
-        if self.machines:  # Even if one host failed, the leases on the others need renewing.
+        if self.handles:  # Even if one host failed, the leases on the others need renewing.
             self._renewing = asyncio.create_task(self._renew())
         if error:
             raise error
+
+    async def _keep_presence(self, title: str, scripts: Scripts, host: str | None) -> None:
+        """Inject a lease that the run keeps renewing, and undoes when it ends. Raises RunError."""
+        assert self._entry
+        part = f"containers+{len(self._presences)}"  # No host has such a name.
+        try:
+            lease = self._entry.write_lease(0, title, scripts, presence.LASTS_S, host, label=part)
+        except OSError as error:
+            raise RunError(f"The ledger could not be written: {error.strerror}.") from None
+        self._presences[part] = lease
+        await lease.arm()
+        await lease.inject()
 
     async def own(self, name: str, pidfile: str) -> None:
         """Arrange for the process tree of this pidfile to be ended with the run."""
@@ -197,6 +280,7 @@ class Fleet:
         while True:
             await asyncio.sleep(presence.RENEW_EVERY_S)
             await asyncio.gather(*(lease.renew() for lease in self._presences.values()))
+            await self.replicas.stations.renew_helpers()
 
 
 async def _connection_problem(host: RemoteHost) -> str | None:

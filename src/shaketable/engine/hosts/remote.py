@@ -22,6 +22,7 @@ from shaketable.engine.hosts.routes import explain_refusal, launch, ssh_config
 # The host enforces each deadline too, this much later, in case the request to kill the command cannot reach it.
 _MARGIN_S = 0.5
 _LOOK_UP_S = 1.0
+_SILENCE_S = 5.0
 _FACTS = r"""
 cat /proc/sys/kernel/random/boot_id || echo; uname -n
 [ -d /run/systemd/system ] && echo systemd || echo
@@ -125,6 +126,12 @@ class RemoteHost:
             return False
         await self.close(patience_s=0)
         return True
+
+    async def drop_if_silent(self) -> None:
+        """Drop a connection that is open but dead, as `docker exec` may leave it when its container has ended."""
+        channel = self._channel
+        if channel and channel.is_open and not await self.answers(_SILENCE_S):
+            await channel.close(patience_s=0)
 
     async def close(self, patience_s: float = 2) -> None:
         if self._connecting:

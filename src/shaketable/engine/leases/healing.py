@@ -10,7 +10,7 @@ from shaketable.core.units import plural
 from shaketable.engine.errors import errors_of
 from shaketable.engine.hosts import processes
 from shaketable.engine.leases.labs import is_on_a_dead_lab
-from shaketable.engine.leases.lease import Lease
+from shaketable.engine.leases.lease import REMARK, Lease
 from shaketable.engine.leases.ledger import Entry, entries
 
 _GRACE_S = 1.0
@@ -72,9 +72,24 @@ async def undo_all(leases: list[Lease], healed: Healed, *, late: bool) -> None:
     for lease, error in zip(leases, errors, strict=True):
         if error:
             healed.stuck.append(lease.stuck_message(str(error)))
+        elif remark := lease.state.get(REMARK):
+            healed.done.append(f"removed what it could of {lease.title}. {remark.strip()}")
         else:
             evidence = "" if lease.is_observed else " (its command's exit status is the only evidence)"
             healed.done.append(f"{'removed' if lease.is_presence else 'undid'} {lease.title}{evidence}")
+
+
+async def _undo_faults(leases: list[Lease], healed: Healed, *, late: bool) -> None:
+    """A container is started again only after its station has finished with its processes."""
+    stopped = {lease.host for lease in leases if lease.is_on_client}
+
+    async def in_order(host: str | None) -> None:
+        for is_on_client in (False, True):
+            chosen = [lease for lease in leases if lease.host == host and lease.is_on_client == is_on_client]
+            await undo_all(chosen, healed, late=late)
+
+    others = [lease for lease in leases if lease.host not in stopped]
+    await asyncio.gather(undo_all(others, healed, late=late), *map(in_order, stopped))
 
 
 async def leave_hosts(entry: Entry, healed: Healed, tried: Sequence[Lease] = ()) -> None:
@@ -109,7 +124,7 @@ async def clear(entry: Entry, *, late: bool) -> Healed:
     faults = [each for each in entry.open_leases() if not each.is_presence]
     for lease in faults:
         lease.is_orphaned = True
-    undoing = asyncio.create_task(undo_all(faults, healed, late=late))
+    undoing = asyncio.create_task(_undo_faults(faults, healed, late=late))
     await asyncio.wait([undoing], timeout=2)
     await asyncio.to_thread(end_processes, entry, healed)
     await undoing

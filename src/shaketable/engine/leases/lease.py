@@ -25,7 +25,10 @@ from shaketable.engine.leases import variables
 from shaketable.engine.leases.shell import hundredths, library, secrets_in
 
 TOOLS = ("sh", "awk", "flock", "grep", "setsid", "stat", "timeout")
+# An undo that succeeds may write this file of its lease, to say what it had to leave in place.
+REMARK = "remark"
 _GRACE_S = 2.0
+_REPLICA_LEAD_S = 10.0  # A helper on a busy node may take seconds from arming a lease to injecting it.
 LEASE_NEEDS = [
     *(program(tool) for tool in TOOLS),
     Need(
@@ -101,6 +104,7 @@ class Lease:
         open_marks = shlex.join(str(copy / "open") for copy in (folder, *spares) if is_local)
         terms = [
             f"lasts={hundredths(lasts_s)} grace={hundredths(grace)} nap={5 if scripts.is_presence else 0.2}",
+            f"lead={hundredths(_REPLICA_LEAD_S) if where.get('replica') else 0}",
             f"is_renewed={'yes' if scripts.is_presence else ''} timeout_s={timeout_s} undo_timeout_s={undo_timeout_s}",
             f"close_copies() {{ rm -f {open_marks}; }}",
             f"unset {' '.join(variables.JOB_MARKERS)}",
@@ -178,7 +182,13 @@ class Lease:
 
     @property
     def host(self) -> str | None:
-        return dict(self._record.get("route", {})).get("name")
+        """The host that it is about. For a replica, that is not where the lease runs."""
+        return self._record.get("replica") or dict(self._record.get("route", {})).get("name")
+
+    @property
+    def is_on_client(self) -> bool:
+        """Whether it runs on the client of a replica's platform, and is undone after the lease on the station."""
+        return bool(self._record.get("is_on_client"))
 
     @property
     def title(self) -> str:
@@ -233,7 +243,7 @@ class Lease:
 
     async def is_over(self) -> bool:
         """Whether the system has ended the fault itself, as when a supervisor restarts a service."""
-        return (await self._call("run", "over", limit_s=2)).status == 0
+        return "over.sh" in self._files and (await self._call("run", "over", limit_s=2)).status == 0
 
     async def undo(self, *, late: bool = False) -> None:
         """Undo the fault and close the lease. `late` allows for someone having undone it by hand in the meantime."""
@@ -241,7 +251,7 @@ class Lease:
 
     def forget(self) -> None:
         """Close the lease without its undo."""
-        if self.host is None:
+        if "route" not in self._record:
             with suppress(OSError, ValueError, IndexError):  # Or the timer would put its working folder back.
                 if timer := processes.pinned(Path(self.working_folder, "timer").read_text().strip()):
                     processes.send([timer], signal.SIGKILL)

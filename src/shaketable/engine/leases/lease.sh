@@ -5,6 +5,7 @@
 #   timeout_s, undo_timeout_s  the time limits of the scripts
 #   lasts                      how long the fault lasts, in hundredths of a second
 #   grace                      how much longer the timer waits, in hundredths, so that the runner can undo it first
+#   lead                       how much longer it may wait to be injected, in hundredths
 #   nap                        the seconds between two checks of the timer
 #   is_renewed                 set if the run keeps renewing the lease
 #   close_copies               a function that marks the copies in the ledger as healed
@@ -116,6 +117,7 @@ recall() {
 }
 
 arm() {
+    lasts=$((lasts + lead))
     renew || fail "cannot write to $lease"
     setsid -f sh "$0" timer </dev/null >/dev/null 2>&1 || fail "cannot start the timer with setsid"
     within 500 test -s "$lease/timer" || fail "the timer did not start"

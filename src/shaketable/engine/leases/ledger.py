@@ -182,23 +182,35 @@ class Entry:
         self._locks = []
 
     def write_lease(
-        self, number: int, name: str, scripts: Scripts, lasts_s: float, host: str | None = None, part: int | str = 0
+        self,
+        number: int,
+        name: str,
+        scripts: Scripts,
+        lasts_s: float,
+        host: str | None = None,
+        part: int | str = 0,
+        *,
+        label: str | None = None,
+        **about: Any,
     ) -> Lease:
-        """Write a lease for this machine or another host. `part` tells apart local leases with the same number."""
-        folder = self.folder / f"lease-{number:06d}-{host or part}"
+        """Write a lease for this machine or another host. `part` tells apart local leases with the same number.
+
+        A `label` tells apart those on any host. `about` is added to the lease's record.
+        """
+        folder = self.folder / f"lease-{number:06d}-{label or host or part}"
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         spares = [spare / folder.name for spare in self._spares if spare.exists()]
         if host is None:
             working = folder
             if self._spares and not scripts.fills_a_disk:
                 working = self._spares[0].with_name(f"shaketable-local-{self.tag}-{folder.name}")
-            Lease.write(folder, name, scripts, lasts_s, processes.boot_id(), spares, far=str(working))
+            Lease.write(folder, name, scripts, lasts_s, processes.boot_id(), spares, far=str(working), **about)
         else:
             remote = self.connections.known[host]
             assert remote.facts
             remote_folder = f"{remote.facts.state_folder}/shaketable-{self.tag}-{folder.name}"
-            route = asdict(remote.route)
-            Lease.write(folder, name, scripts, lasts_s, remote.facts.boot, spares, route=route, far=remote_folder)
+            where = {"route": asdict(remote.route), "far": remote_folder, **about}
+            Lease.write(folder, name, scripts, lasts_s, remote.facts.boot, spares, **where)
         return self._lease(folder.name)
 
     def open_leases(self) -> list[Lease]:

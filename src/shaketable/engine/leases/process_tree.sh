@@ -76,7 +76,7 @@ refuse_foreign_pid() {
         if [ "$other" = "$pid" ] || ! inspect "$other"; then continue; fi
         if [ $((started / ticks_per_s >= earliest_s && started / ticks_per_s <= written_s + 3)) = 1 ]; then
             fail "the pidfile $1 seems to come from another pid namespace, such as a container's, in which process" \
-                "$other has the pid $pid (describe the container as a host, with \`exec\`)"
+                "$other has the pid $pid (describe the service with \`container\`)"
         fi
     done
 }

@@ -37,6 +37,8 @@ class RemoteLease(Lease):
             if time.monotonic() > give_up:
                 cause = await self._why_not()
                 raise RunError(f"{cause} Its timer there should have undone it, but that is not confirmed")
+            if "replica" in self._record:
+                await self.remote.drop_if_silent()
             await asyncio.sleep(0.1)
 
     async def _run(self, words: list[str], limit_s: float) -> Completed:

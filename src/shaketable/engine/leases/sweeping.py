@@ -1,14 +1,18 @@
 """Puts what a run makes in a cloud under a lease, so that it is deleted even if the run is killed."""
 
 import json
+import os
 import shlex
 from pathlib import Path
 
 from shaketable.core.description.environments import Sweep
 from shaketable.core.description.faults import Scripts
 from shaketable.engine.hosts.helpers import helper_command
+from shaketable.engine.leases.lease import REMARK
 
 _LIMIT_S = 1800.0
+# `shaketable heal` sets this variable.
+HEALING_VARIABLE = "SHAKETABLE_HEALING"
 
 
 def sweeping(sweep: Sweep, holds: tuple[str, ...] = ()) -> Scripts:
@@ -22,3 +26,13 @@ def sweeping(sweep: Sweep, holds: tuple[str, ...] = ()) -> Scripts:
         is_presence=True,
         holds=holds,
     )
+
+
+def is_user_healing() -> bool:
+    """In a sweep, whether a user will see what it passes to `tell_user`."""
+    return HEALING_VARIABLE in os.environ
+
+
+def tell_user(remark: str) -> None:
+    """In a sweep that is about to succeed, say what it had to leave in place."""
+    Path(os.environ["SHAKETABLE_LEASE"], REMARK).write_text(remark, encoding="utf-8", errors="replace")

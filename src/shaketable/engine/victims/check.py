@@ -86,6 +86,8 @@ class VictimCheck:
     async def _suspicion(self, plan: FaultPlan, name: str, host: str | None) -> Suspicion | None:
         service = self._services.target(name, host).service
         assert service
+        if host and host in self._fleet.replicas:
+            return await self._port_not_published(service, host)
         # A service manager knows all of a service's processes, and so does a run that started them.
         may_have_strays = (
             service.control.is_discoverable and not service.control.manager and not self._services.owns(name, host)
@@ -118,6 +120,21 @@ class VictimCheck:
             return None  # To stop a unit, systemd runs its ExecStop, which does reach a container.
         return await self._only_a_wrapper(service, inventory, host)
 
+    async def _port_not_published(self, service: Service, host: str) -> Suspicion | None:
+        """Suspect a container whose `ready` probe goes to a port of the engine's host that does not lead to it."""
+        replica = self._fleet.replicas.latest[host]
+        state = replica.state
+        if service.ready is None or state.borrowed_network:
+            return None
+        for _, port in await endpoints_on(replica.platform.host, service.ready.call_spec, self._fleet, host):
+            if port not in state.published_ports:
+                reason = (
+                    f"It hits '{state.name}', which does not publish the port {port} of its `ready` probe. "
+                    "Name the container that does, or point `ready` at {{address}}."
+                )
+                return Suspicion(host, reason)
+        return None
+
     async def _port_held_by_another(
         self, service: Service, inventory: ProcessInventory, host: str | None
     ) -> Suspicion | None:
@@ -142,7 +159,7 @@ class VictimCheck:
         self, service: Service, inventory: ProcessInventory, host: str | None
     ) -> Suspicion | None:
         """Suspect a service that listens on no socket of being only a wrapper, such as a container's client."""
-        remedy = "If the server is in a container, describe that as a host with `exec`, and the server as its service."
+        remedy = "If the server is in a container, describe it with `container`, `compose` or `pods`."
         if _CONTAINER_CLIENTS & set(inventory.members.values()):
             return Suspicion(host, f"It hits only a container's client: {_listed(inventory.members)}. {remedy}")
         if inventory.is_connected or not service.control.manager:

@@ -48,10 +48,11 @@ class Workload:
         # Operations of the same phase share a pool, whose sessions have been through the earlier phases.
         counts = {load.operation.name: _most_calls(load, size) for load in loads}
         wanted: Counter[tuple[str, ...]] = Counter()
-        for operation in operations:
+        self._operations = list(operations)
+        for operation in self._operations:
             if self._needs_pool(operation):
                 wanted[campaign.system.phases_before(operation)] += counts.get(operation.name, size)
-        self._pools = {phases: runner.pool(phases, min(size, count)) for phases, count in wanted.items()}
+        self._pools = {phases: runner.pool(phases, min(size, count), logs_in=False) for phases, count in wanted.items()}
 
     def pool(self, operation: Operation) -> SessionPool | None:
         phases = self._runner.campaign.system.phases_before(operation)
@@ -64,7 +65,7 @@ class Workload:
         """Opens one session for an operation that has none here, because workers carried its load."""
         phases = self._runner.campaign.system.phases_before(operation)
         if self._needs_pool(operation) and phases not in self._pools:
-            self._pools[phases] = self._runner.pool(phases, 1)
+            self._pools[phases] = self._runner.pool(phases, 1, logs_in=False)
             await self._pools[phases].fill()
 
     def generators(
@@ -90,6 +91,7 @@ class Workload:
         absent = await self._runner.services.first_absent()
         if absent:
             raise RunError(absent)
+        await self._runner.invoker.begin_cycle(self._operations)
         for pool in self._pools.values():
             problem = await pool.fill()
             if problem:

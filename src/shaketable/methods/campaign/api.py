@@ -25,6 +25,8 @@ from shaketable.launch.plan import plan
 from shaketable.launch.workers import NOWHERE, Spread, worker_pool_for
 from shaketable.methods.campaign.cycle import run_campaign
 from shaketable.methods.campaign.series import cycles_left
+from shaketable.openapi.options import ApiOptions
+from shaketable.openapi.sources import refuse_bare_spec, refuse_options
 
 
 def run(
@@ -76,8 +78,12 @@ def campaign_task(
     spread: Spread = NOWHERE,
 ) -> Task:
     """Read and check a fault campaign, and make the task that runs it. This touches nothing."""
+    refuse_bare_spec(file, "run")
     campaign = read_campaign(file, settings)
     remember_secrets(secrets_of(campaign))
+    if spec := ApiOptions.of(campaign):
+        refuse_options({"--jobs": spread.jobs, "--cluster": spread.cluster})
+        spec.require_work()
     campaign = at_each_level(drop_unsupported(_only(campaign, scenarios)))
     if not campaign.scenarios:
         remedy = "Add `workload:`, as in `workload: {NAME: {rate: 10/s}}`."

@@ -114,13 +114,13 @@ class _TimelineChart:
             if fault.took_hold:
                 faults.setdefault(fault.name, []).append(self._span(fault.cycle, fault.start_s, fault.end_s))
         self._under_faults = [span for spans in faults.values() for span in spans]
-        marked: dict[str, list[_Span]] = {}
+        marked: dict[tuple[str, str], list[_Span]] = {}
         for mark in marks:
-            marked.setdefault(mark.title, []).append(self._span(mark.cycle, mark.start_s, mark.end_s))
+            marked.setdefault((mark.title, mark.label), []).append(self._span(mark.cycle, mark.start_s, mark.end_s))
         for name, spans in faults.items():
             self._fault_row(name, spans)
-        for title, spans in marked.items():
-            self._mark_row(title, spans)
+        for (title, kind), spans in marked.items():
+            self._mark_row(title, kind, spans)
         for name, found in scenario.operations.items():
             self._latency_row(name, found)
             self._failure_row(name)
@@ -165,9 +165,9 @@ class _TimelineChart:
         if self._shade(row, spans, FAULT, 1):
             row.note = f"{plural(len(spans), 'injection')}, {_CROWDED}"
 
-    def _mark_row(self, title: str, marked: list[_Span]) -> None:
+    def _mark_row(self, title: str, kind: str, marked: list[_Span]) -> None:
         row = self._add_row(_NARROW_ROW, title, DOWN)
-        row.labels = [(row.height / 2, "anomaly")]
+        row.labels = [(row.height / 2, kind)]
         self._shade(row, self._under_faults, FAULT, 0.16)
         self._shade(row, (span for span in marked if span[1] > span[0]), DOWN, 0.5, (0.3, 0.7))
         crosses = dict.fromkeys(f"M{self.x(start) - 4:.0f} {row.height / 2 - 4}l8 8m0 -8l-8 8" for start, _ in marked)

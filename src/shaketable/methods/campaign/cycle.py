@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 # Time to look at the system's health and arm the lease, so that the injection itself is punctual.
 _PREPARATION_S = 0.2
+_REPLICA_PREPARATION_S = 1.0  # Its platform must first be asked which container it is now.
 
 
 async def run_campaign(
@@ -96,9 +97,10 @@ def _unhealthy(runner: Runner, problem: str) -> None:
     """Stop the run as inconclusive, unless it is already stopping."""
     if not runner.stop.requested:
         runner.stop.request()
-        runner.recorder.add_diagnostic(
-            "doubt", "unhealthy", f"The system was unhealthy before the first fault. {problem}"
-        )
+        message = f"The system was unhealthy before the first fault. {problem}"
+        for advice in {platform.advice for platform in runner.fleet.replicas.platforms.values()} - {""}:
+            message = f"{message.rstrip('.')}. {advice}"
+        runner.recorder.add_diagnostic("doubt", "unhealthy", message)
 
 
 class _Cycle:
@@ -255,7 +257,9 @@ class _Cycle:
         random = random_stream(runner.seed, self._scenario.name, self._number, "fault", plan.name)
         victims = random_stream(runner.seed, self._scenario.name, self._number, "victims", plan.name)
         for time_s in fault_times(plan, self._scenario.duration_s, random):
-            if not await runner.stop.sleep(max(0.001, start + time_s - _PREPARATION_S - runner.recorder.now())):
+            is_on_replica = any(host in runner.fleet.replicas for host in plan.hosts)
+            preparation_s = _REPLICA_PREPARATION_S if is_on_replica else _PREPARATION_S
+            if not await runner.stop.sleep(max(0.001, start + time_s - preparation_s - runner.recorder.now())):
                 return
             self._gate_passed = self._gate_passed or asyncio.create_task(self._pass_gate())
             await self._gate_passed

@@ -13,7 +13,7 @@ from shaketable.checkers.outages import requirements
 from shaketable.checkers.outages.summary import OperationSummary, ScenarioSummary
 from shaketable.core.history.folder import History
 from shaketable.core.printable import one_line
-from shaketable.methods.campaign import level_report
+from shaketable.methods.campaign import dependencies, level_report
 from shaketable.methods.campaign.chart import render_chart
 from shaketable.methods.campaign.comparison import render_comparisons
 from shaketable.methods.campaign.metrics import METRICS, render_metrics
@@ -30,6 +30,7 @@ _COLUMNS = ("operation", "calls", "availability", "by request", "downtime", "rec
 def report(history: History) -> Report:
     checked, analysis = analyse_campaign(history)
     summary = CampaignSummary(**msgspec.structs.asdict(checked), **analysis.summary_keys)
+    summary.dependencies = dependencies.find_dependencies(analysis.header.scenarios, summary.scenarios)
     meters = _meters(analysis, summary) if analysis.index.has_readings else lambda: None
     cases = [case for scenario in summary.scenarios for case in _cases(scenario, len(summary.scenarios) > 1)]
     files = {
@@ -78,6 +79,8 @@ def _text(summary: CampaignSummary, analysis: Analysis) -> str:
             if scenario.operations:
                 lines += table([_COLUMNS, *_rows(scenario)])
             lines += [f"  {one_line(sentence)}" for sentence in _what_happened(scenario, analysis)]
+    if summary.dependencies:
+        lines += dependencies.dependency_lines(summary.dependencies)
     if summary.recovery_by_level:
         lines += ["", *table(level_report.rows(summary.recovery_by_level))]
     for checker in analysis.checkers:
@@ -160,6 +163,7 @@ def _html(summary: CampaignSummary, analysis: Analysis, meters: Markup | None) -
         operations=list(dict.fromkeys(name for scenario in summary.scenarios for name in scenario.operations)),
         requirements=requirements,
         outages=outages,
+        dependencies=dependencies,
         stories={scenario.name: _what_happened(scenario, analysis) for scenario in summary.scenarios},
         checker_sections=[checker.html(analysis) for checker in analysis.checkers],
     )

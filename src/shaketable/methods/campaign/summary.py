@@ -5,8 +5,10 @@ import msgspec
 from shaketable.checkers.consistency.summary import ConsistencySummary
 from shaketable.checkers.forecast.events import Forecast
 from shaketable.checkers.outages.summary import ScenariosSummary
+from shaketable.checkers.restarts.summary import ReplicaSummary
 from shaketable.control.summary import HoldSummary
 from shaketable.core.quantities import Unit
+from shaketable.methods.campaign.dependencies import DependencyRow
 
 
 class RecoveryAtLevel(msgspec.Struct):
@@ -32,4 +34,6 @@ class CampaignSummary(ScenariosSummary):
     holds: list[HoldSummary] = msgspec.field(default_factory=list)
     recovery_by_level: list[RecoveryAtLevel] = msgspec.field(default_factory=list)
     forecast: Forecast | None = None
+    replicas: list[ReplicaSummary] = msgspec.field(default_factory=list)
     consistency: list[ConsistencySummary] = msgspec.field(default_factory=list)
+    dependencies: list[DependencyRow] = msgspec.field(default_factory=list)

@@ -3,8 +3,10 @@
 import argparse
 
 from shaketable.launch.arguments import (
+    SPEC_HELP,
     SYSTEM_HELP,
     Commands,
+    add_spec_options,
     add_usual,
     add_workers,
 )
@@ -13,12 +15,16 @@ from shaketable.launch.arguments import (
 def add_commands(commands: Commands) -> None:
     purpose = "try bad input in every phase and under concurrency"
     robustness = commands.add("robustness", "shaketable.methods.robustness.command:robustness", purpose)
-    robustness.add_argument("file", metavar="FILE", help=SYSTEM_HELP)
+    robustness.add_argument("file", metavar="FILE", help=f"{SPEC_HELP}; or {SYSTEM_HELP}")
     add_frame_options(robustness)
     robustness.add_argument(
         "--attempts", type=int, metavar="N", help="how often to try each race (default: up to 20, within 1s)"
     )
-    robustness.add_argument("--settle", metavar="TIME", help="how long to wait for late effects (default: 10ms)")
+    robustness.add_argument(
+        "--settle", metavar="TIME", help="how long to wait for late effects (default: 10ms; 5s for a spec)"
+    )
+    robustness.add_argument("--duration", metavar="TIME", help="stop the tests of a spec after this long, such as 10m")
+    add_spec_options(robustness)
     add_workers(robustness)
     add_usual(robustness, runs=True)
 

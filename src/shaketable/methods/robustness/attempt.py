@@ -11,6 +11,7 @@ from shaketable.core.description.arguments import NoValue
 from shaketable.core.description.operations import Operation
 from shaketable.core.description.parameters import ABSENT, EdgeCase
 from shaketable.core.description.session_hooks import hooks_of
+from shaketable.core.error_text import ErrorText
 from shaketable.core.failures import STUCK
 from shaketable.core.history.events import Result
 from shaketable.engine.calls.answers import Answer
@@ -24,7 +25,6 @@ from shaketable.methods.robustness.case_sessions import (
     NotAllowed,
     all_of,
 )
-from shaketable.methods.robustness.error_text import ErrorText
 from shaketable.methods.robustness.events import ByModel, Factors, RacedCall
 from shaketable.methods.robustness.inputs import edge_cases_by_label
 from shaketable.methods.robustness.judging import CaseFailure, Tested, background_failures_in, failure_of, is_cut_off
@@ -156,7 +156,8 @@ class Attempts:
         async with Traffic(self._runner, clients, case.seed) as traffic:
             spans = [] if case.idle else await self._call(actors, operation, ran.arguments)
         if spans:
-            ran.curl = hooks_of(actor.session.value).last_request()
+            curl = spans[0].answer.curl if spans[0].answer else None
+            ran.curl = curl() if curl else hooks_of(actor.session.value).last_request()
             ran.overlapped = sum(map(spans[0].overlaps, (*spans, *traffic.spans))) if case.sessions else None
             ran.failure = self.judge(ran, actor, spans, level, effect)
         if clients:

@@ -29,8 +29,8 @@ class Findings:
         case, failure, recorder = ran.case, ran.failure, self._runner.recorder
         operation = self._runner.campaign.system.operations[case.operation]
         action, curl = operation.call_spec.action, ran.curl
-        if ran.outcome and not case.idle:
-            curl = action.curl_line({**self._runner.caller.values, **ran.arguments}) or curl
+        if curl is None and ran.outcome and not case.idle:
+            curl = action.curl_line({**self._runner.caller.values, **ran.arguments})
         event = Explained(
             recorder.now(),
             number,

@@ -6,11 +6,11 @@ from typing import Any
 
 from shaketable.core.description.operations import Operation
 from shaketable.core.description.values import show
+from shaketable.core.error_text import ErrorText
 from shaketable.core.failures import ENDED_BADLY, OBSTACLE, STUCK
 from shaketable.core.history.events import Result
 from shaketable.engine.calls.answers import Answer
 from shaketable.methods.robustness.case_sessions import Actor, Inconclusive, Infeasible
-from shaketable.methods.robustness.error_text import ErrorText
 from shaketable.methods.robustness.events import Factors
 from shaketable.methods.robustness.levels import PhaseLevel
 from shaketable.methods.robustness.refusals import is_contention, refusal_of

@@ -55,11 +55,19 @@ class RobustnessMethod(PlanningMethod, ReplayingMethod, ReadsCampaign):
         arguments.add_commands(commands)
 
     def report(self, history: History) -> Report:
-        from shaketable.methods.robustness.report import report
+        from shaketable.openapi.histories import start_of
 
+        if start_of(history):
+            from shaketable.openapi.findings.report import report
+        else:
+            from shaketable.methods.robustness.report import report
         return report(history)
 
     def review(self, campaign: Campaign) -> Review:
+        if "openapi" in campaign.options:
+            from shaketable.openapi.review import review
+
+            return review(campaign)
         return Review(has_work=any(operation.parameters for operation in campaign.system.operations.values()))
 
     def add_plan_arguments(self, command: ArgumentParser) -> None:
@@ -84,8 +92,9 @@ class RobustnessMethod(PlanningMethod, ReplayingMethod, ReadsCampaign):
 
     def is_start(self, event: Event) -> bool:
         from shaketable.methods.robustness.events import RobustnessStarted
+        from shaketable.openapi.events import ApiStarted
 
-        return isinstance(event, RobustnessStarted)
+        return isinstance(event, RobustnessStarted) or (isinstance(event, ApiStarted) and event.method == self.name)
 
     def replay_task(self, request: ReplayRequest) -> Task:
         from shaketable.methods.robustness.api import replay_task

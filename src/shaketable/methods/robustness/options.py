@@ -64,6 +64,9 @@ class RobustnessOptions(MethodOptions):
     attempts: int | None = None
     settle_s: float | None = None
     only: tuple[str, ...] | None = None
+    # These two bound the tests of a spec.
+    requests: int | None = None
+    duration_s: float | None = None
     # For every operation, and then for each by name.
     common: Constraints | None = None
     operations: Mapping[str, Constraints] | None = None

@@ -4,7 +4,6 @@ from argparse import Namespace
 
 import msgspec
 
-from shaketable.config.sources import read_source
 from shaketable.core.options import overlaid
 from shaketable.core.units import plural
 from shaketable.launch.method import PlanTable
@@ -13,6 +12,9 @@ from shaketable.methods.robustness.api import robustness_options
 from shaketable.methods.robustness.events import Factors
 from shaketable.methods.robustness.options import RobustnessOptions
 from shaketable.methods.robustness.plan import make_plan
+from shaketable.methods.robustness.specs import case_table, limits_of
+from shaketable.openapi.options import ApiOptions
+from shaketable.openapi.sources import SpecOptions, read_with_spec, refuse_without_spec, with_spec_options
 
 
 def _sessions(frame: Factors) -> str:
@@ -22,10 +24,14 @@ def _sessions(frame: Factors) -> str:
 
 
 def frame_table(options: Namespace) -> PlanTable:
-    campaign = read_source(source_of(options.file, dict(options.settings))[0])
+    source = with_spec_options(source_of(options.file, dict(options.settings))[0], SpecOptions.of(options))
+    campaign, given = read_with_spec(source), robustness_options(**vars(options))
+    if spec := ApiOptions.of(campaign):
+        return case_table(spec, limits_of(given, campaign))
+    refuse_without_spec({"requests": given.requests})
     made = make_plan(
         campaign.system,
-        overlaid(robustness_options(**vars(options)), RobustnessOptions.of(campaign)),
+        overlaid(given, RobustnessOptions.of(campaign)),
         (campaign.seed or 0) if options.seed is None else options.seed,
     )
     more = [factor for factor, levels in (("fault", made.levels.faults), ("stress", made.levels.stress)) if levels]

@@ -27,6 +27,8 @@ from shaketable.methods.search.record import SearchRecord
 from shaketable.methods.search.run import ScheduleSearch
 from shaketable.methods.search.template import template_of
 from shaketable.methods.search.workers import workers_for
+from shaketable.openapi.options import ApiOptions
+from shaketable.openapi.sources import refuse_bare_spec
 
 _DEFAULT_TRIALS = 30
 _MOST_TRIALS = 100_000
@@ -99,8 +101,11 @@ def _read(file: Path, settings: Mapping[str, Any]) -> Campaign:
     if file.suffix.lower() == ".py" or (target and not isinstance(target, CampaignTarget)):
         remedy = f"Write a campaign with `system: {file.name}`, `workload:` and `faults:`, and search that."
         raise input_error(f"`{file}` has neither a workload nor faults, and a search needs both.", remedy)
+    refuse_bare_spec(file, "search")
     campaign = read_campaign(file, settings, implied_section=SearchOptions.key)
     remember_secrets(secrets_of(campaign))
+    if spec := ApiOptions.of(campaign):
+        spec.require_work()
     if not campaign.scenarios:
         remedy = "Add `workload:`, as in `workload: {NAME: {rate: 10/s}}`."
         raise input_error("It has no workload, so a trial would have nothing to judge.", remedy, file=file, line=1)

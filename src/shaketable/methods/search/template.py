@@ -26,7 +26,7 @@ def template_of(document: Document, campaign: Campaign, overrides: Mapping[str, 
     """`document` is the campaign as the user wrote it, and `overrides` are the settings from `--set`."""
     options, scenario = SearchOptions.of(campaign), campaign.scenarios[0]
     given = {folded(key): value for key, value in document.data.items()}
-    keys = {key: _plain(value) for key, value in given.items() if key not in _LEFT_OUT}
+    keys = {key: _plain(value, hides_secrets=key == "openapi") for key, value in given.items() if key not in _LEFT_OUT}
     # Without a workload at the top, the trials use that of the first scenario.
     own = (given.get("scenarios") or {}).get(scenario.name)
     if "workload" not in keys and value_of(own, "workload"):

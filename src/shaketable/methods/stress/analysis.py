@@ -10,6 +10,7 @@ from shaketable.checkers.analysis import Analysis
 from shaketable.checkers.leaks.growth import Growth
 from shaketable.checkers.outages.summary import OperationSummary
 from shaketable.checkers.readings import Readings
+from shaketable.checkers.restarts.summary import ReplicaSummary
 from shaketable.control.analysis import summarise_holds
 from shaketable.control.summary import HoldSummary
 from shaketable.core.history.events import FaultMissed
@@ -97,6 +98,7 @@ class StressSummary(Summary):
     shocks: list[Shock]
     operations: dict[str, OperationSummary]
     tester: Tester
+    replicas: list[ReplicaSummary]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The arguments of `stress`."""
 
-from shaketable.launch.arguments import SYSTEM_HELP, Commands, add_usual
+from shaketable.launch.arguments import SPEC_HELP, SYSTEM_HELP, Commands, add_spec_options, add_usual
 
 
 def add_commands(commands: Commands) -> None:
@@ -9,7 +9,7 @@ def add_commands(commands: Commands) -> None:
     stress.usage = (
         "%(prog)s FILE [options]\n       %(prog)s --input n=2..20000 --target peak-rss=600MiB -- COMMAND {{n}}"
     )
-    stress.add_argument("file", nargs="?", metavar="FILE", help=SYSTEM_HELP)
+    stress.add_argument("file", nargs="?", metavar="FILE", help=f"{SPEC_HELP}; or {SYSTEM_HELP}")
     what = stress.add_argument_group("what to drive")
     for flag, metavar, purpose in (
         (
@@ -42,6 +42,8 @@ def add_commands(commands: Commands) -> None:
     how.add_argument(
         "--timeout", metavar="TIME", help="the timeout of each call (default: its operation's; 10m for COMMAND)"
     )
+    how.add_argument("--rate", metavar="RATE", help="the total rate of a spec's operations (default: 20/s)")
+    add_spec_options(stress)
     add_usual(stress, runs=True)
 
 

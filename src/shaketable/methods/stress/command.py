@@ -5,6 +5,7 @@ from argparse import Namespace
 from shaketable.core.errors import input_error
 from shaketable.launch.command import run_to_status
 from shaketable.methods.stress.api import given_options, stress_task
+from shaketable.openapi.sources import SpecOptions
 
 
 def stress(options: Namespace) -> int:
@@ -18,6 +19,9 @@ def stress(options: Namespace) -> int:
             key: getattr(options, key)
             for key in ("ceiling", "screen", "gains", "tolerance", "cases", "duration", "every")
         },
+        spec=SpecOptions.of(options),
+        rate=options.rate,
+        requests=options.requests,
         inputs=dict(options.input),
         targets=dict(options.target),
         limits=dict(options.limit),

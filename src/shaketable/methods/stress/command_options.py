@@ -28,6 +28,7 @@ from shaketable.core.registry import all_kinds
 from shaketable.core.templates import variable_name
 from shaketable.core.units import parse_share, parse_weight
 from shaketable.maths.pid import Gains
+from shaketable.openapi.sources import SpecOptions
 
 COMMAND = "command"
 _OTHER_NAMES = {"memory": "rss", "time": "latency", "files": "open_files", "fds": "open_files"}
@@ -48,6 +49,10 @@ class Given:
     gains: str | None = None
     tolerance: str | None = None
     plain: StressOptions = field(default_factory=StressOptions)
+    # These three are only for a spec.
+    spec: SpecOptions = field(default_factory=SpecOptions)
+    rate_per_s: float | None = None
+    requests: int | None = None
 
 
 class _OptionsDocument(Document):

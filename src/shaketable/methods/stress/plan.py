@@ -11,6 +11,7 @@ from shaketable.core.errors import input_error, nearest
 from shaketable.core.quantities import show_quantity
 from shaketable.core.units import show_duration
 from shaketable.meters.process import leak_meters
+from shaketable.openapi.options import KEY, ApiOptions
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,17 @@ def make_plan(campaign: Campaign, scenario_name: str | None, *, screens: bool) -
         if len(names) > 1 or (options.has_trials and not screens):
             cause = f"No workload calls {' and '.join(sorted(map(repr, names)))}, so it runs case by case, alone."
             raise input_error(cause, "Give each a `workload`, or keep to one operation.")
-        return campaign, StressPlan(inputs, campaign.system.operations[names.pop()], screens)
+        case = campaign.system.operations[names.pop()]
+        if case.call_spec.action.protocol == KEY:
+            cause = f"'{case.name}' is an operation of a spec, which cannot run case by case."
+            raise input_error(cause, f"Steer its rate, as in --input {case.name}.rate=1/s..100/s.")
+        return campaign, StressPlan(inputs, case, screens)
     if scenario is None:
         remedy = "Give --input and --target, or add `workload:` to look for leaks under it."
         raise input_error("There is nothing to hold, and no workload.", remedy)
     if options.holds or not options.has_trials:
-        if not options.holds and not any(meter.leak for meter in meters.values()):
+        # The calls of a spec are judged, and read back, even if no meter is.
+        if not options.holds and not any(meter.leak for meter in meters.values()) and not ApiOptions.of(campaign):
             raise input_error(
                 "There is nothing to hold, and no meter that could leak.", "Describe a service, or add `leak: true`."
             )

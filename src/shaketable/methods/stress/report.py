@@ -54,7 +54,7 @@ def _headline(summary: StressSummary) -> str:
         "The highest load was found." if summary.highest_load else "",
         "The system recovered each time." if summary.shocks else "",
     ]
-    return words.headline(summary, " ".join(filter(None, passed)))
+    return words.headline(summary, " ".join(filter(None, passed)) or "The system carried the load.")
 
 
 def _sentences(summary: StressSummary, started: StressStarted) -> Iterator[str]:

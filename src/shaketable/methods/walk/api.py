@@ -16,7 +16,7 @@ from shaketable.core.units import parse_duration, parse_share, parse_weight
 from shaketable.engine.calls.driver import Script
 from shaketable.launch.execution import Task, summary_of
 from shaketable.launch.options import Described, PathLike, count, parsed, source_of
-from shaketable.launch.replay import ReplayRequest
+from shaketable.launch.replay import ReplayRequest, refuse_spec_options
 from shaketable.launch.reports import REPLAY
 from shaketable.launch.workers import NOWHERE, Spread, worker_pool_for
 from shaketable.methods.walk import replay as replaying
@@ -27,6 +27,16 @@ from shaketable.methods.walk.recorded_steps import sessions_of, steps_of
 from shaketable.methods.walk.setup import Walk, map_model, prepare
 from shaketable.methods.walk.walker import Walker, run_walk
 from shaketable.methods.walk.workers import for_workers, walk_on_workers
+from shaketable.openapi.histories import start_of
+from shaketable.openapi.limits import ApiLimits
+from shaketable.openapi.options import ApiOptions
+from shaketable.openapi.sources import (
+    SpecOptions,
+    read_with_spec,
+    refuse_options,
+    refuse_without_spec,
+    with_spec_options,
+)
 
 
 def walk(
@@ -51,9 +61,18 @@ def walk(
     seed: int | None = None,
     out: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    url: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    second_headers: Mapping[str, str] | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    log: PathLike | None = None,
+    requests: int | None = None,
+    settle: str | None = None,
 ) -> dict[str, Any]:
     """Walk a system's model, and return the summary as in summary.json. `file` may also be a System.
 
+    It may be the path or the URL of an OpenAPI spec too. The options from `url` on are only for that.
     Raises InputError if nothing was touched. A signal is passed on after clearing up and reporting.
     """
     options = walk_options(
@@ -67,9 +86,12 @@ def walk(
         refusals=refusals,
         max_findings=max_findings,
         offline=offline,
+        requests=requests,
+        settle=settle,
     )
-    source = source_of(file, settings, scenario, bind, timeout)
-    return summary_of(walk_task(*source, options, generator, spread=Spread(jobs, cluster)), seed, out)
+    source, system = source_of(file, settings, scenario, bind, timeout)
+    source = with_spec_options(source, SpecOptions(url, headers, second_headers, include, exclude, log))
+    return summary_of(walk_task(source, system, options, generator, spread=Spread(jobs, cluster)), seed, out)
 
 
 def walk_options(**given: Any) -> WalkOptions:
@@ -87,8 +109,14 @@ def walk_options(**given: Any) -> WalkOptions:
         refusals=given.get("refusals"),
         max_findings=count("max_findings", given.get("max_findings")),
         offline=given.get("offline"),
+        requests=count("requests", given.get("requests")),
+        settle_s=parsed("settle", partial(parse_duration, zero=True), given.get("settle")),
         weights={name: parsed(name, parse_weight, w) or 0 for name, w in dict(given.get("weights") or {}).items()},
     )
+
+
+def _unattended(walker: Walker, source: Source) -> Script[str]:
+    return walker.run()
 
 
 def walk_task(
@@ -96,11 +124,16 @@ def walk_task(
     system: System | None,
     options: WalkOptions,
     generator: str | None = None,
-    script: Callable[[Walker, Source], Script[str]] = lambda walker, source: walker.run(),
+    script: Callable[[Walker, Source], Script[str]] = _unattended,
     spread: Spread = NOWHERE,
 ) -> Task:
     """Read a system and make the task that walks it. An interactive walk gives its own `script`."""
-    campaign = read_source(source, system, generator)
+    campaign = read_with_spec(source, system, generator)
+    if ApiOptions.of(campaign):
+        refuse_options({"--interactive": script is not _unattended, "--generator": generator})
+        refuse_options({"--jobs": spread.jobs, "--cluster": spread.cluster})
+        return _spec_task(source, campaign, options.over(WalkOptions.of(campaign)))
+    refuse_without_spec({"requests": options.requests, "settle": options.settle_s is not None})
     if not options.offline:
         campaign = drop_unsupported(campaign, [name for name, weight in options.weights.items() if weight])
     prepared, kept = prepare(campaign.system, options.over(WalkOptions.of(campaign))), for_later(source, system)
@@ -108,6 +141,34 @@ def walk_task(
     first = partial(walk_on_workers, worker_pool) if worker_pool else None
     work = partial(run_walk, walk=prepared, source=kept, script=lambda walker: script(walker, kept), first=first)
     return Task("walk", campaign, work, worker_pool=worker_pool, progress=[WalkProgress()])
+
+
+def _spec_task(source: Source, campaign: Campaign, options: WalkOptions) -> Task:
+    from shaketable.openapi.tasks import api_task  # Late: it loads the tests of a spec.
+
+    refuse_options(
+        {
+            "--offline": options.offline,
+            "--strategy": options.strategy,
+            "--coverage": options.coverage is not None,
+            "--until": options.until,
+            "--length": options.length,
+            "--no-refusals": options.refusals is False,
+            "--weight": options.weights,
+            "--scenario": source.scenario,
+            "--bind": source.bind,
+            "`faults` under `walk:`": options.faults,
+            "`setup` or `teardown` under `walk:`": campaign.system.setup or campaign.system.teardown,
+        }
+    )
+    limits = ApiLimits(
+        options.requests,
+        options.duration_s,
+        steps=options.steps,
+        max_findings=options.max_findings,
+        settle_s=options.settle_s,
+    )
+    return api_task("walk", campaign, source, limits)
 
 
 def mapped(source: Source, options: WalkOptions, budget: int) -> tuple[Campaign, Walk]:
@@ -145,6 +206,11 @@ def steps_task(
 
 def replay_task(request: ReplayRequest) -> Task:
     """The task that repeats the requested findings, or every session of a walk that has no finding."""
+    if start_of(request.history):
+        from shaketable.openapi.tasks import api_replay_task
+
+        return api_replay_task(request)
+    refuse_spec_options(request.spec_options)
     analysis = analyse_walk(request.history)
     if not analysis.found and request.finding is None:
         source = request.current_source(analysis.started.source)

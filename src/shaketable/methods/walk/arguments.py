@@ -9,6 +9,7 @@ from shaketable.launch.arguments import (
     add_files,
     add_pairs,
     add_settings,
+    add_spec_options,
     add_usual,
     add_workers,
 )
@@ -21,7 +22,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _walk(walk: argparse.ArgumentParser) -> None:
-    add_files(walk)
+    add_files(walk, takes_spec=True)
     stop = walk.add_argument_group("when to stop (whichever comes first)")
     stop.add_argument("--steps", type=int, metavar="N", help="after N steps (default: 1,000; 100,000 with a goal)")
     stop.add_argument("--duration", metavar="TIME", help="after this long, such as 10m")
@@ -39,7 +40,9 @@ def _walk(walk: argparse.ArgumentParser) -> None:
     how.add_argument("--interactive", action="store_true", help="choose the steps yourself")
     how.add_argument("--bind", metavar="PATH", help=BIND_HELP)
     how.add_argument("--generator", metavar="TEXT", help="replaces a GraphWalker model's own generator")
+    how.add_argument("--settle", metavar="TIME", help="for a spec, how long a read may lag (default: 5s)")
     _weights(walk)
+    add_spec_options(walk)
     add_workers(walk)
     add_usual(walk, runs=True)
 

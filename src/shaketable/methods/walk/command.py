@@ -14,6 +14,7 @@ from shaketable.methods.walk import drawing, mapping
 from shaketable.methods.walk.api import mapped, mask_for, walk_options, walk_task
 from shaketable.methods.walk.interactive import Conversation
 from shaketable.methods.walk.setup import THOROUGH
+from shaketable.openapi.sources import SpecOptions, with_spec_options
 from shaketable.reporting import graph as pictures
 
 _RENDERERS = {"svg": pictures.render_svg, "dot": pictures.render_dot, "mermaid": pictures.render_mermaid}
@@ -22,14 +23,15 @@ _BY_SUFFIX = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "merma
 
 def walk(options: Namespace) -> int:
     def make() -> Task:
-        source = source_of(options.files, dict(options.settings), options.scenario, options.bind, options.timeout)
+        source, _ = source_of(options.files, dict(options.settings), options.scenario, options.bind, options.timeout)
+        source = with_spec_options(source, SpecOptions.of(options))
         given = walk_options(**vars(options))
         spread = Spread(options.jobs, options.cluster)
         if options.interactive and spread.is_asked:
             raise input_error("An interactive walk has one session.", "Leave out --jobs and --cluster.")
         if options.interactive:
-            return walk_task(*source, given, options.generator, lambda *arguments: Conversation(*arguments).run())
-        return walk_task(*source, given, options.generator, spread=spread)
+            return walk_task(source, None, given, options.generator, lambda *arguments: Conversation(*arguments).run())
+        return walk_task(source, None, given, options.generator, spread=spread)
 
     return run_to_status(make, options, with_progress=not options.interactive)
 

@@ -57,8 +57,12 @@ class WalkMethod(ReplayingMethod, ReadsCampaign):
         arguments.add_commands(commands)
 
     def report(self, history: History) -> Report:
-        from shaketable.methods.walk.report import report
+        from shaketable.openapi.histories import start_of
 
+        if start_of(history):
+            from shaketable.openapi.findings.report import report
+        else:
+            from shaketable.methods.walk.report import report
         return report(history)
 
     def review(self, campaign: Campaign) -> Review:
@@ -86,8 +90,9 @@ class WalkMethod(ReplayingMethod, ReadsCampaign):
 
     def is_start(self, event: Event) -> bool:
         from shaketable.methods.walk.events import WalkStarted
+        from shaketable.openapi.events import ApiStarted
 
-        return isinstance(event, WalkStarted)
+        return isinstance(event, WalkStarted) or (isinstance(event, ApiStarted) and event.method == self.name)
 
     def replay_task(self, request: ReplayRequest) -> Task:
         from shaketable.methods.walk.api import replay_task

@@ -24,6 +24,8 @@ class WalkOptions(MethodOptions):
     refusals: bool | None = None
     max_findings: int | None = None
     offline: bool | None = None
+    requests: int | None = None  # Only for a spec.
+    settle_s: float | None = None  # Only for a spec.
     weights: Mapping[str, float] = field(default_factory=dict)
     faults: tuple[FaultPlan, ...] = ()  # Only a campaign gives them.
 

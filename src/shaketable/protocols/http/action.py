@@ -1,17 +1,24 @@
 """An HTTP request as a campaign describes it, with its placeholders still open."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import parse_qsl
 
 from shaketable.core.description.actions import Action, Outcome
+from shaketable.core.description.auth import Auth, RequestAddress, RequestCredentials, TokenEndpoint
 from shaketable.core.description.client_programs import endpoint_of_url
 from shaketable.core.description.parameters import ABSENT, EdgeCase
-from shaketable.core.templates import Template, Values
+from shaketable.core.history.learned_secrets import learn_secret_fields
+from shaketable.core.templates import MissingValue, Placeholder, Template, Values
 from shaketable.protocols.addresses import is_loopback
-from shaketable.protocols.http.requests import RequestSpec, curl_line
+from shaketable.protocols.http.requests import RequestSpec, curl_line, url_text
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+FORM = "application/x-www-form-urlencoded"
+_PAST_THE_HOST = re.compile(r"//[^/?#]*[/?#]").search
+_SHORTEST_PASSWORD = 4
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class Http(RequestSpec, Action):
 
     protocol = "http"
     has_status = True
+    has_headers = True
     supports_host = True
     takes_logged_requests = True
     needs_allow_invalid = False
@@ -61,8 +69,50 @@ class Http(RequestSpec, Action):
     def remote_program(self) -> str:
         return "curl"
 
-    def curl_line(self, values: Values) -> str:
-        return curl_line(self, values)
+    def curl_line(self, values: Values) -> str | None:
+        try:
+            return curl_line(self, values)
+        except (MissingValue, ValueError):  # It uses a capture that only the answer knows, or it cannot be sent.
+            return None
+
+    @property
+    def url_template(self) -> Template:
+        return self.url
+
+    @property
+    def auth(self) -> Auth | None:
+        return self.own_auth
+
+    @property
+    def deletes(self) -> bool:
+        return self.method == "DELETE"
+
+    def request_address(self, values: Values, path: str = "") -> RequestAddress:
+        parts = self.url.parts
+        unknown = (at for at, part in enumerate(parts) if isinstance(part, Placeholder) and part.name not in values)
+        known = next(unknown, len(parts))
+        url = Template(parts[:known]).text(values, url_text)
+        if known < len(parts) and not _PAST_THE_HOST(url):
+            url = ""
+        elif path:
+            url = url.rstrip("/") + path
+        return RequestAddress(url, _text(self.unix_socket, values) or "", _text(self.server_name, values))
+
+    def with_credentials(self, credentials: RequestCredentials) -> "Http":
+        if re.match(r"[^/]*//[^/?#]*@", str(self.url)):  # The URL's own user wins, as a header of its own does.
+            headers = {name: value for name, value in credentials.headers.items() if name != "Authorization"}
+            credentials = replace(credentials, headers=headers)
+        return replace(self, credentials=credentials)
+
+    def token_request(self, endpoint: TokenEndpoint, form: str) -> "Http":
+        headers = {"Content-Type": Template.literal(FORM)}
+        return Http(endpoint.url, "POST", headers, Template.literal(form), verify=endpoint.verify)
+
+    def learn_secrets(self) -> None:
+        fields = dict(parse_qsl(f"{str(self.url).partition('?')[2]}&{self.body or ''}"))
+        written = {name: str(value) for name, value in self.headers.items()} | fields
+        literal = {name: value for name, value in written.items() if "{{" not in value}
+        learn_secret_fields([self.json, literal], _SHORTEST_PASSWORD)
 
     def __str__(self) -> str:
         return f"{self.method} {self.url}"
@@ -79,6 +129,14 @@ class Http(RequestSpec, Action):
         if self.body and _holds(self.body, parameter):
             yield "text"
         yield from _places_in_json(self.json, parameter)
+
+
+def _text(template: Template | None, values: Values) -> str | None:
+    """The template's text, or the template as it was written if a value is not known yet."""
+    try:
+        return template.text(values) if template else None
+    except MissingValue:
+        return str(template)
 
 
 def _holds(template: Template, name: str) -> bool:

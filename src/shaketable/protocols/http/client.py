@@ -10,7 +10,7 @@ import random
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from time import monotonic
 from weakref import WeakSet
@@ -30,6 +30,7 @@ from shaketable.protocols.http.wire import Origin, Tls, Wire, encode
 
 _NEXT_ADDRESS_AFTER_S = 0.25
 _BACKLOG_PAUSE_S = 0.02
+_WARM_FOR_S = 0.2
 _NO_REQUEST = LoggedRequest()
 
 
@@ -73,14 +74,25 @@ class HttpClient:
         mix: ConnectionMix | None = None,
     ) -> Answer:
         """Send a request and wait for its answer. Without a load generator's `mix`, calls keep to one address."""
+        mix = mix or ConnectionMix("new" if http.connections == "new" else "reuse", self._choices)
+        return await self.send(prepare(http, values, request), call_spec, values, request, mix)
+
+    async def send(
+        self,
+        wire: Wire | Answer,
+        call_spec: CallSpec,
+        values: Values,
+        request: LoggedRequest | None = None,
+        mix: ConnectionMix | None = None,
+    ) -> Answer:
+        """Send an encoded request and wait for its answer."""
         answered: asyncio.Future[Answer] = self._loop.create_future()
 
         def done(answer: Answer) -> None:
             if not answered.cancelled():
                 answered.set_result(answer)
 
-        mix = mix or ConnectionMix("new" if http.connections == "new" else "reuse", self._choices)
-        exchange = self.start(prepare(http, values, request), call_spec, values, request, mix, done)
+        exchange = self.start(wire, call_spec, values, request, mix or ConnectionMix("reuse", self._choices), done)
         try:
             return await answered
         finally:
@@ -111,6 +123,25 @@ class HttpClient:
         else:
             self._send_on_new(wire, exchange)
         return exchange
+
+    def close_idle(self, origin: Origin) -> None:
+        if origin in self._pools:
+            self._pools[origin].close_idle()
+
+    async def warm(self, origin: Origin, connections: int, timeout_s: float) -> None:
+        """Open connections until this many are kept. One that fails is left for a later call to report."""
+        pool = self._pools.get(origin) or self._pools.setdefault(origin, ConnectionPool(origin))
+
+        async def open_one() -> None:
+            with suppress(OSError, ValueError):
+                async with deadline(timeout_s):
+                    transport, connection = await self._connect(origin, 0, keep=True)
+                if not transport.is_closing():
+                    self._connections.add(connection)
+                    connection.wait_for_use(monotonic())
+
+        missing = connections - pool.count_ready(0, monotonic() + _WARM_FOR_S)
+        await asyncio.gather(*(open_one() for _ in range(missing)))
 
     def _send_on_new(self, wire: Wire, exchange: Exchange, *, keep: bool = True) -> None:
         exchange.mix.opened(monotonic())

@@ -56,9 +56,9 @@ class Exchange(msgspec.Struct, eq=False):
         retry_after_s = reader.retry_after_s if reader.status in (429, 503) else None
         location = reader.location if reader.status in REDIRECTS else None
         answer = judge_http(self.call_spec, self.values, self.request, reader.status, reader.take_text())
-        if retry_after_s is None and location is None:
+        if retry_after_s is None and location is None and not self.call_spec.keeps_headers:
             return answer
-        return msgspec.structs.replace(answer, retry_after_s=retry_after_s, location=location)
+        return msgspec.structs.replace(answer, retry_after_s=retry_after_s, location=location, headers=reader.headers)
 
 
 class Connection(asyncio.BufferedProtocol):
@@ -97,7 +97,7 @@ class Connection(asyncio.BufferedProtocol):
     def send(self, wire: Wire, exchange: Exchange, now: float) -> None:
         self._exchange, exchange.carrier = exchange, self
         self._wire, self._sent_at, self._had_grace = wire, now, False
-        self._reader.expect(wire.is_head, exchange.call_spec.longest_reply)
+        self._reader.expect(wire.is_head, exchange.call_spec.longest_reply, exchange.call_spec.keeps_headers)
         self._due = exchange.due
         if self._due < self._timer_due:
             self._set_timer()
@@ -105,6 +105,13 @@ class Connection(asyncio.BufferedProtocol):
         if self._transport.is_closing() and exchange.connection == "kept":  # The kernel took none of it.
             self.cancel()
             self._send_on_new(wire, exchange)
+
+    def wait_for_use(self, now: float) -> None:
+        """Join the idle connections without having carried a request."""
+        assert self._idle is not None
+        self._idle[self] = None
+        self.idle_since, self._due = now, now + LONGEST_IDLE_S
+        self._set_timer()
 
     def cancel(self) -> None:
         """Close the connection without finishing its exchange."""

@@ -1,17 +1,21 @@
 """The keys of `http:` in a campaign, and how they become an action."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from shaketable.config.action_source import ActionSource, sample_text
+from shaketable.config.auth import read_auth
 from shaketable.config.fields import Section, Text, word
+from shaketable.config.schema_auth import RequestAuth
+from shaketable.core.description.auth import Auth
 from shaketable.core.errors import nearest
 from shaketable.core.templates import Placeholder, Template
-from shaketable.protocols.http.action import Http
+from shaketable.protocols.http.action import FORM, Http
 from shaketable.protocols.http.client import tls_context
 from shaketable.protocols.http.mix import ConnectionMode
 from shaketable.protocols.http.urls import encode_environment
@@ -34,6 +38,10 @@ class HttpSection(Section):
     """The body, as text."""
     json_: Any = Field(None, alias="json")
     """The body, as JSON. A value that is one placeholder keeps its type."""
+    form: dict[str, Text] | None = None
+    """The body, as the fields of an HTML form."""
+    auth: RequestAuth | None = None
+    """Credentials in place of the campaign's. With `none`, the request has no credentials and no cookies."""
     verify: Text = "true"
     """Whether to verify the server's certificate, or the path of a CA file to verify it with."""
     cert: Text | None = None
@@ -53,7 +61,8 @@ class HttpSection(Section):
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:
-        self.only_with(self.json_ is None, "a request without 'json'", "body")
+        self.only_with(self.json_ is None, "a request without 'json'", "body", "form")
+        self.only_with(self.body is None, "a request without 'body'", "form")
         self.only_with(self.cert is not None, "'cert'", "key")
         return self
 
@@ -66,7 +75,7 @@ def read_http(section: HttpSection, source: ActionSource) -> Http:
     if section.connections == "reuse" and source.is_remote:
         cause = "Each call from another host opens a new connection, so it cannot reuse one."
         raise source.error(cause, "Remove 'connections' or 'host'.", "connections")
-    has_body = section.body is not None or section.json_ is not None
+    has_body = section.body is not None or section.json_ is not None or section.form is not None
     method = (section.method or ("POST" if has_body else "GET")).upper()
     if not _TOKEN.fullmatch(method):
         raise source.error(f"'{method}' is not a method.", nearest(method, _METHODS), "method")
@@ -74,12 +83,17 @@ def read_http(section: HttpSection, source: ActionSource) -> Http:
         if not _TOKEN.fullmatch(name):
             raise source.error(f"'{name}' is not a valid header name.", "Use letters, digits and -.", "headers", name)
     url = _url(section.url, source)
+    _forbid_captures_in_host(url, source)
     tls = _tls(section, url, source)
+    headers = {name: source.template(value, "headers", name) for name, value in section.headers.items()}
+    body = None if section.body is None else source.template(section.body, "body")
+    if section.form is not None:
+        headers, body = {"Content-Type": Template.literal(FORM), **headers}, _form(section.form, source)
     return Http(
         url=encode_environment(url),
         method=method,
-        headers={name: source.template(value, "headers", name) for name, value in section.headers.items()},
-        body=None if section.body is None else source.template(section.body, "body"),
+        headers=headers,
+        body=body,
         json=source.tree(section.json_, "json"),
         verify=tls.verify,
         cert=tls.cert,
@@ -87,7 +101,34 @@ def read_http(section: HttpSection, source: ActionSource) -> Http:
         server_name=None if section.server_name is None else _server_name(section.server_name, source),
         unix_socket=None if section.unix_socket is None else _unix_socket(section.unix_socket, source),
         connections=section.connections,
+        own_auth=_auth(section, source),
     )
+
+
+def _auth(section: HttpSection, source: ActionSource) -> Auth | None:
+    if section.auth is None:
+        return None
+    if isinstance(section.auth, str):
+        return Auth("none")
+    return read_auth(section.auth, replace(source, where=(*source.where, "auth")))
+
+
+def _form(fields: dict[str, str], source: ActionSource) -> Template:
+    parts: list[str | Placeholder] = []
+    for name, text in fields.items():
+        parts.append(f"{'&' if parts else ''}{quote(name, safe='')}=")
+        for part in source.template(text, "form", name).parts:
+            parts.append(quote(part, safe="") if isinstance(part, str) else replace(part, url_safe=""))
+    return Template(tuple(parts))
+
+
+def _forbid_captures_in_host(url: Template, source: ActionSource) -> None:
+    before = ""
+    for part in url.parts:
+        if isinstance(part, Placeholder) and part.name in source.captures and not re.search(r"[^/:]/|\?", before):
+            cause = f"With {{{{{part.name}}}}} here, a reply could choose the server that the request goes to."
+            raise source.error(cause, "Use a capture only after the / that begins the path.", "url")
+        before += part if isinstance(part, str) else "x"
 
 
 def _url(text: str, source: ActionSource) -> Template:

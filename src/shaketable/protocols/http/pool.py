@@ -42,6 +42,10 @@ class ConnectionPool:
         if self._lookup:
             self._lookup.cancel()
 
+    def close_idle(self) -> None:
+        for connection in [each for idle in self._idle for each in idle]:
+            connection.cancel()
+
     def idle_of(self, turn: int) -> dict[Connection, None]:
         return self._idle[turn % len(self._idle)]
 
@@ -61,6 +65,11 @@ class ConnectionPool:
             return connection
         idle[connection] = None  # Left idle, it shows how long the server keeps a connection open.
         return None
+
+    def count_ready(self, turn: int, at: float) -> int:
+        """How many of the idle connections will still be fit for use at a time."""
+        allows = self.idle_limit.allows
+        return sum(allows(at - each.idle_since, each.last_call_s, needs_proof=False) for each in self.idle_of(turn))
 
     async def addresses(self, turn: int) -> list[AddrInfoType]:
         """The addresses in the order to try, with IPv6 and IPv4 in the resolver's order. Raises OSError."""

@@ -10,6 +10,7 @@ from shaketable.core.description.campaign import LoggedRequest
 from shaketable.core.templates import Values
 from shaketable.engine.calls.answers import Answer
 from shaketable.engine.hosts.remote import RemoteHost
+from shaketable.engine.hosts.replicas import ReplicaHost
 from shaketable.protocols.curl import CURL, curl_config
 from shaketable.protocols.http.judging import judge_http
 from shaketable.protocols.http.requests import RequestSpec, build_request, curl_files, curl_route
@@ -21,7 +22,9 @@ _FIRST_FILE_DESCRIPTOR = 4
 _NEVER_SENT = (6, 7, 35, 58, 60, 77, 127)
 
 
-async def call_from(host: RemoteHost, call_spec: CallSpec, values: Values, request: LoggedRequest | None) -> Answer:
+async def call_from(
+    host: RemoteHost | ReplicaHost, call_spec: CallSpec, values: Values, request: LoggedRequest | None
+) -> Answer:
     """Raises OSError or ValueError, as running a command does."""
     assert isinstance(call_spec.action, RequestSpec)
     script = _request_script(call_spec.action, values, request)

@@ -27,18 +27,20 @@ class ReplyReader:
         self._parser = self._new_parser()
         self._is_head = False
         self._headers: dict[bytes, bytes] = {}
+        self._all_headers: list[tuple[str, str]] | None = None
         self._body = bytearray()
         self._outside_body = 0
         self._longest = LONGEST_REPLY
         self.status = 0
         self.is_complete = self.is_reusable = False
 
-    def expect(self, is_head: bool, longest: int | None) -> None:
+    def expect(self, is_head: bool, longest: int | None, keeps_headers: bool = False) -> None:
         """Get ready for the reply to a new request, of which at most `longest` bytes are wanted."""
         if self._is_head:  # The parser cannot be told of HEAD, and still waits for that body.
             self._parser = self._new_parser()
         self._is_head, self.is_complete = is_head, False
         self._longest = longest or LONGEST_REPLY
+        self._all_headers = [] if keeps_headers else None
         self.status = self._outside_body = 0
 
     def feed(self, data: memoryview) -> None:
@@ -78,6 +80,11 @@ class ReplyReader:
         """The path in the Location header. Its host may rightly change in a failover, and its query with each call."""
         return re.sub(r"^(\w+:)?//[^/]*|[?#;].*", "", self._headers.get(b"location", b"").decode("latin-1").strip())
 
+    @property
+    def headers(self) -> tuple[tuple[str, str], ...]:
+        """All the headers in their order, if `expect` was told to keep them."""
+        return tuple(self._all_headers or ())
+
     def take_text(self) -> str:
         """Return the body, decompressed and decoded, and forget the reply. Raises BadReply."""
         headers, body = self._headers, self._body
@@ -95,6 +102,8 @@ class ReplyReader:
     def on_header(self, name: bytes, value: bytes) -> None:
         if (name := name.lower()) in _KEPT_HEADERS and not self.status:
             self._headers[name] = value
+        if self._all_headers is not None and not self.status:
+            self._all_headers.append((name.decode("latin-1"), value.decode(errors="replace").strip()))
 
     def on_headers_complete(self) -> None:
         if self.is_complete:
@@ -102,6 +111,8 @@ class ReplyReader:
         status = self._parser.get_status_code()
         if status < 200 and status != 101:  # An interim reply: the real one follows.
             self._headers.clear()
+            if self._all_headers:
+                self._all_headers.clear()
             return
         self.status = status
         if self._is_head:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
+from shaketable.core.description.auth import Auth, RequestCredentials
 from shaketable.core.description.campaign import LoggedRequest
 from shaketable.core.description.parameters import ABSENT
 from shaketable.core.templates import Template, Values, fill
@@ -37,6 +38,8 @@ class RequestSpec:
     server_name: Template | None = None
     unix_socket: Template | None = None
     connections: ConnectionMode = "mixed"
+    own_auth: Auth | None = None
+    credentials: RequestCredentials | None = None
 
 
 class Built(NamedTuple):
@@ -52,7 +55,11 @@ class Built(NamedTuple):
 
 def build_request(http: RequestSpec, values: Values, request: LoggedRequest) -> Built:
     """Fill in a request. Raises ValueError if a value would change its structure, such as by adding a header."""
-    built = _build(http, values, request)
+    return checked(_build(http, values, request))
+
+
+def checked(built: Built) -> Built:
+    """Raises ValueError if the method or a header would change the request's structure."""
     if not _IS_TOKEN(built.method):
         raise ValueError(f"{built.method!r} is not a method")
     for name, value in built.headers.items():
@@ -70,7 +77,10 @@ def _build(http: RequestSpec, values: Values, request: LoggedRequest) -> Built:
     if request.path is not None:
         url = url.rstrip("/") + request.path
     headers = {name.title(): value for name, value in request.headers.items()}
-    headers |= {name.title(): text.text(values) for name, text in http.headers.items() if not _lacks(text, values)}
+    own = {name.title(): text.text(values) for name, text in http.headers.items() if not _lacks(text, values)}
+    if http.credentials:
+        url, own = with_query(url, http.credentials.query), http.credentials.under(own)
+    headers |= own
     body = request.body if request.path is not None else _body(http, values, headers)
     return Built(
         request.method or http.method,
@@ -80,6 +90,13 @@ def _build(http: RequestSpec, values: Values, request: LoggedRequest) -> Built:
         http.server_name.text(values) if http.server_name else None,
         http.unix_socket.text(values) if http.unix_socket else None,
     )
+
+
+def with_query(url: str, fields: Mapping[str, str]) -> str:
+    if not fields:
+        return url
+    url = url.partition("#")[0]
+    return f"{url}{'&' if '?' in url else '?'}{urlencode(fields, errors='surrogateescape')}"
 
 
 def url_text(text: str) -> str:
@@ -129,10 +146,16 @@ def curl_files(http: RequestSpec) -> list[tuple[str, Path]]:
 
 
 def curl_line(http: RequestSpec, values: Values) -> str:
+    return curl_command(_build(http, values, LoggedRequest()), http)
+
+
+def curl_command(built: Built, http: RequestSpec) -> str:
     """A shell command that sends the same request. A body that is not printable ASCII is piped from printf."""
-    method, url, headers, body, server_name, unix_socket = _build(http, values, LoggedRequest())
+    method, url, headers, body, server_name, unix_socket = built
     url, route = curl_route(url, server_name, unix_socket)
     words = ["curl", "-sS", "-g", *(["-I"] if method == "HEAD" else ["-X", method]), url]
+    if re.search(r"/\.\.?(?:[/?]|$)", url):
+        words.append("--path-as-is")
     if http.verify is False:
         words.append("-k")
     words += [word for option, value in [*route, *curl_files(http)] for word in (f"--{option}", str(value))]

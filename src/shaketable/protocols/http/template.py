@@ -73,6 +73,8 @@ class RequestTemplate:
 def compile_template(http: RequestSpec, common: Values, arguments: Iterable[str]) -> RequestTemplate | None:
     """Returns None if an argument could change where the request goes or where its body ends."""
     names = list(arguments)
+    if http.body and any(each.url_safe is not None and each.name in names for each in http.body.placeholders):
+        return None  # A form's values are encoded.
     marks = {name: _Mark(f"{_MARK}{index:04}") for index, name in enumerate(names)}
     try:
         built = build_request(http, {**common, **marks}, LoggedRequest())

@@ -23,7 +23,6 @@ _PROGRAMS = {
     "nsenter": "util-linux",
     "setpriv": "util-linux",
 }
-_CLONE_NEWNET = 0x40000000
 _SSHD = """AuthorizedKeysFile /etc/ssh/lab_keys
 PermitRootLogin prohibit-password
 PidFile /run/sshd.pid
@@ -59,12 +58,16 @@ def why_no_lab() -> str | None:
     return missing_for_lab(_PROGRAMS)
 
 
+def search_path() -> str:
+    """The PATH, followed by the folders of the administrator's programs."""
+    return f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
+
+
 def missing_for_lab(programs: dict[str, str]) -> str | None:
     """A sentence that says what is missing, or None. `programs` maps each needed program to its package."""
     if os.geteuid() != 0:
         return "A lab needs root."
-    path = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
-    missing = [package for name, package in programs.items() if not shutil.which(name, path=path)]
+    missing = [package for name, package in programs.items() if not shutil.which(name, path=search_path())]
     return f"A lab needs {' and '.join(dict.fromkeys(missing))}." if missing else None
 
 
@@ -144,6 +147,17 @@ def _inside(folder: Path) -> Iterator[None]:
             _join(home.fileno())
 
 
+@contextmanager
+def children_beside(pid: int) -> Iterator[None]:
+    """Make this thread start its children in the pid namespace of that process."""
+    with Path("/proc/thread-self/ns/pid").open() as home, Path(f"/proc/{pid}/ns/pid").open() as there:
+        _join(there.fileno())
+        try:
+            yield
+        finally:
+            _join(home.fileno())
+
+
 def _join(namespace: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(namespace, _CLONE_NEWNET):
-        raise OSError(ctypes.get_errno(), "cannot enter the network namespace")
+    if ctypes.CDLL(None, use_errno=True).setns(namespace, 0):
+        raise OSError(ctypes.get_errno(), "cannot enter the namespace")

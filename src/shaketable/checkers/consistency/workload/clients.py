@@ -63,18 +63,19 @@ class Clients:
         self._idle = list(self.all)
         self._waiting: dict[asyncio.Future[Client], Collection[str | None]] = {}
 
-    def _places(self) -> list[dict[str, str]]:
+    def _places(self) -> list[Mapping[str, str]]:
         fleet = self._runner.fleet
         addresses = [each.text(fleet.common) for each in self._binding.addresses]
-        places = [{"host": host, "address": str(fleet.values(host)["address"])} for host in self._binding.hosts]
-        return places or [{"host": each, "address": each} for each in addresses] or [{}]
+        if self._binding.hosts:  # Their values follow a container to its new address.
+            return [fleet.values(host) for host in self._binding.hosts]
+        return [{"host": each, "address": each} for each in addresses] or [{}]
 
     def _client(self, number: int, place: Mapping[str, str]) -> Client:
         operations = [each for each in self._binding.operations.values() if each.call_spec.action.needs_session]
         if not operations:
             return Client(number, place, None)
         phases = max(map(self._runner.campaign.system.phases_before, operations), key=len)
-        return Client(number, place, self._runner.pool(phases, 1, address=place.get("address")))
+        return Client(number, place, self._runner.pool(phases, 1, place=place))
 
     async def open(self) -> None:
         """Open the sessions. Raises NotObservable if one does not open."""
@@ -141,7 +142,8 @@ class Clients:
         """Make one call, without recording it. A call that the load did not plan has no `attempt`."""
         runner, operation = self._runner, self._binding.operations[function]
         attempt = attempt or Attempt(operation, 0, runner.recorder.now(), {})
-        attempt.arguments = self._arguments(operation, attempt.arguments, {**client.place, **values})
+        place = {name: client.place[name] for name in OF_THE_HOST if name in client.place}
+        attempt.arguments = self._arguments(operation, attempt.arguments, {**place, **values})
         answer = await self._answer(client, attempt)
         result = self.replies.read(function, operation.call_spec, answer, values.get("steps"))
         if result.puzzle and function not in self._puzzled:

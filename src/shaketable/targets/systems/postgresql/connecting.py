@@ -9,7 +9,7 @@ from shaketable.targets.systems.postgresql.settings import PostgresqlSettings
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 
-def connect(settings: PostgresqlSettings, address: str, *, name: str = "shaketable") -> Connection:
+def connect(settings: PostgresqlSettings, address: str, *, name: str = "shaketable", timeout_s: int = 2) -> Connection:
     """A connection in autocommit mode. libpq's own variables, such as PGSSLMODE, apply to it."""
     options = "-c statement_timeout=10s"
     if settings.synchronous_commit:
@@ -23,7 +23,7 @@ def connect(settings: PostgresqlSettings, address: str, *, name: str = "shaketab
         application_name=name,
         options=options,
         target_session_attrs="any",
-        connect_timeout=2,
+        connect_timeout=timeout_s,
         tcp_user_timeout=10_000,
         keepalives_idle=5,
         autocommit=True,

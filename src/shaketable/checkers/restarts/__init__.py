@@ -1,0 +1,1 @@
+"""Reports the restarts, replacements and kills for memory of containers and pods."""

@@ -1,0 +1,119 @@
+"""Works out which service takes which down, from faults and operations that each name their service."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from shaketable.checkers.outages.summary import Impact, OperationSummary, ScenarioSummary
+from shaketable.core.history.events import PlannedScenario
+from shaketable.core.printable import one_line
+from shaketable.core.units import show_duration
+from shaketable.reporting.text import table
+
+TITLE = "Which service takes which down"
+# A few slow calls are usual on a busy machine, so they must fill this share of a fault's time.
+_SLOW_SHARE = 0.5
+
+
+class ServiceImpact(msgspec.Struct):
+    """What a fault did to a probed service, which is the worst that it did to any operation of that service.
+
+    The state is `unclear` if the service was down, but another fault may be the cause, or it was unreliable anyway.
+    """
+
+    state: Literal["down", "unclear", "slow", "up", "unknown"]
+    downtime_s: float | None  # For one injection, on average.
+    open: bool = False  # It was still down at the end, so the downtime is a lower bound.
+
+    def __str__(self) -> str:
+        if not self.downtime_s:
+            return self.state
+        length = f"{'over ' if self.open else ''}{show_duration(self.downtime_s)}"
+        return f"DOWN {length}" if self.state == "down" else f"unclear, {length}"
+
+
+class DependencyRow(msgspec.Struct):
+    """One fault of a service, and its impact on each probed service."""
+
+    service: str
+    fault: str
+    scenario: str
+    probed: dict[str, ServiceImpact]
+
+
+def find_dependencies(plans: Sequence[PlannedScenario], scenarios: Sequence[ScenarioSummary]) -> list[DependencyRow]:
+    """A row for each fault of a service. There is none unless faults and operations name several services in all."""
+    probed = dict.fromkeys(load.service for plan in plans for load in plan.operations.values() if load.service)
+    faulted = {service for plan in plans for service in plan.fault_services.values()}
+    if not probed or len({*probed, *faulted}) < 2:
+        return []
+    return [
+        DependencyRow(service, fault, plan.name, {name: _impact_on(name, fault, plan, scenario) for name in probed})
+        for plan, scenario in zip(plans, scenarios, strict=True)
+        for fault, service in plan.fault_services.items()
+    ]
+
+
+def _impact_on(service: str, fault: str, plan: PlannedScenario, scenario: ScenarioSummary) -> ServiceImpact:
+    injections = [each for each in scenario.faults if each.name == fault and each.took_hold]
+    operations = [scenario.operations[name] for name, load in plan.operations.items() if load.service == service]
+    impacts = [found.faults[fault] for found in operations if fault in found.faults]
+    met = [impact for impact in impacts if impact.recovery_s is not None]
+    if not injections or not met:
+        return ServiceImpact("unknown", None)
+    down = [impact for impact in met if impact.outages or impact.relapses]
+    if not down:
+        lasted_s = sum((each.end_s or scenario.duration_s) - each.start_s for each in injections)
+        is_slow = any(impact.degraded_s > _SLOW_SHARE * lasted_s for impact in met)
+        return ServiceImpact("slow" if is_slow else "up", 0.0)
+    certain = [impact for impact in down if not impact.shared_with and not impact.down_already]
+    if any(map(_is_unreliable, operations)):
+        certain = []
+    worst = max(certain or down, key=_downtime_s)
+    return ServiceImpact("down" if certain else "unclear", round(_downtime_s(worst) / len(injections), 6), worst.open)
+
+
+def _is_unreliable(found: OperationSummary) -> bool:
+    """Whether it fails or nearly times out even with no fault, so that an outage during one may be chance."""
+    if any(not (outage.fault or outage.relapse_of) for outage in found.outages):
+        return True
+    return found.quiet_latency_s.get("p75", 0.0) > found.timeout_s / 2
+
+
+def _downtime_s(impact: Impact) -> float:
+    return impact.downtime_s + impact.relapse_s
+
+
+def fault_titles(rows: Sequence[DependencyRow]) -> list[str]:
+    """Each row's fault, without the name of its service, and with its scenario if that tells two rows apart."""
+    names = [row.fault for row in rows]
+    titles = []
+    for row in rows:
+        title = " ".join(word for word in row.fault.split(" ") if word != row.service) or row.fault
+        titles.append(f"{title} ({row.scenario})" if names.count(row.fault) > 1 else title)
+    return titles
+
+
+def conclusions(rows: Sequence[DependencyRow]) -> list[str]:
+    """A sentence for each faulted service, which names the other services that went down with it."""
+    sentences = []
+    for service in dict.fromkeys(row.service for row in rows):
+        others = [each for row in rows if row.service == service for each in row.probed.items() if each[0] != service]
+        down = dict.fromkeys(name for name, impact in others if impact.state == "down")
+        if down:
+            sentences.append(f"{service} takes down {', '.join(down)}.")
+        elif others and all(impact.state in ("up", "slow") for _, impact in others):
+            sentences.append(f"{service} took no other probed service down.")
+        else:
+            sentences.append(f"The run does not show whether {service} takes another service down.")
+    return sentences
+
+
+def dependency_lines(rows: Sequence[DependencyRow]) -> list[str]:
+    """The table and its conclusions, for the terminal."""
+    cells = [["faulted", "fault", *rows[0].probed]]
+    for row, title in zip(rows, fault_titles(rows), strict=True):
+        cells.append([row.service, title, *map(str, row.probed.values())])
+    lines = table([list(map(one_line, each)) for each in cells])
+    return ["", TITLE, *lines, *(f"  {one_line(sentence)}" for sentence in conclusions(rows))]

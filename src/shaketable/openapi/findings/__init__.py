@@ -1,0 +1,1 @@
+"""Groups failures by cause, and writes their scripts and reports."""

@@ -1,0 +1,1 @@
+"""Talks to the service: sends requests, and makes, tracks and removes objects."""

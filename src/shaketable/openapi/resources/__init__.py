@@ -1,0 +1,1 @@
+"""Infers a spec's resources, and which calls are safe to make."""

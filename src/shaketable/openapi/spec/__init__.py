@@ -1,0 +1,1 @@
+"""Reads Swagger 2.0 and OpenAPI 3 files into one form."""

@@ -1,0 +1,1 @@
+"""The tests that need no description: edge cases, phases, races and walks."""

@@ -1,0 +1,1 @@
+"""Makes valid requests and edge cases from an operation's schemas."""

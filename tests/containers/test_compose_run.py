@@ -1,0 +1,150 @@
+"""A run brings up a private copy of a Compose project, on a real engine."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from support.bench import SHAKETABLE, wait_until
+
+PASSWORD = "h0rse$Battery9"
+SHOP = """
+    services:
+      web:
+        image: lab/shop:1
+        container_name: shop-web
+        ports: ["18000:8000"]
+        environment: {DATABASE_HOST: shop-db, POSTGRES_PASSWORD: "${DB_PASSWORD}"}
+        restart: unless-stopped
+      db:
+        image: postgres:15
+        container_name: shop-db
+        environment: {POSTGRES_PASSWORD: "${DB_PASSWORD}"}
+        volumes: ["./data:/var/lib/postgresql/data"]
+        healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1], interval: 1s, retries: 120}
+      cache:
+        image: redis:7
+        ports: ["16379:6379"]
+        volumes: ["cache:/data"]
+    volumes:
+      cache: {name: shop-cache}
+"""
+AWKWARD = """
+    services:
+      site:
+        build: .
+        image: awkward/site:1
+        deploy: {replicas: 2}
+        ports: ["80"]
+        volumes: ["./pages:/www", "outside:/outside"]
+        networks: [outside]
+        depends_on: {setup: {condition: service_completed_successfully}}
+      setup:
+        image: lab/busybox:1
+        command: [sh, -c, "cat /pages/word /pages/word >/pages/index.html"]
+        volumes: ["./pages:/pages"]
+        network_mode: none
+    volumes: {outside: {external: true}}
+    networks: {outside: {external: true}}
+"""
+
+
+def inventory(lab):
+    listings = ("ps --all --format {{.Names}}", "network ls --format {{.Name}}", "volume ls -q", "images -q")
+    return set(lab.sh("\n".join(f"docker {each}" for each in listings)).split())
+
+
+@pytest.fixture
+def shop(bench, docker_lab):
+    """The user's own copy of the project, which is running."""
+    docker_lab.need_images("postgres:15", "redis:7", "lab/shop:1")
+    bench.files({"compose.yaml": SHOP, ".env": f"DB_PASSWORD='{PASSWORD}'\n"})
+    try:
+        docker_lab.sh("docker compose -p shop up --detach --wait")
+        yield
+    finally:
+        docker_lab.sh("docker compose -p shop down --volumes --timeout 0")
+
+
+def test_the_table_shows_that_the_application_needs_its_database(bench, docker_lab, shop):
+    look = "docker inspect --format '{{.Id}} {{.State.StartedAt}} {{.State.Status}}' shop-web shop-db shop-cache-1"
+    before = inventory(docker_lab), docker_lab.sh(look)
+    written = docker_lab.shaketable("init", "--from", "compose.yaml")
+    assert written.returncode == 0, written.stderr
+    text = (bench.folder / "campaign.yaml").read_text()
+    assert len(re.findall(r"type: (crash|freeze|isolate)", text)) == 9
+    # To save time, three of the nine scenarios stay, and they are shorter. The application's crash is left out, because
+    # its restart policy may bring it back between two calls.
+    short = re.sub(r"  (?!crash-db|isolate-web|isolate-cache)\S+: \{faults.*\n", "", text)
+    short = re.sub(r"(crash.*)lasts: 4s", r"\1lasts: 2s", short).replace("[2s]", "[0.5s]")
+    # A call must not time out just because the machine is busy.
+    short = short.replace("timeout: 2s", "timeout: 4s").replace("5/s", "2/s").replace("lasts: 4s", "lasts: 6s")
+    bench.write(short.replace("duration: 10s", "duration: 3s"))
+
+    done = docker_lab.shaketable("run", "campaign.yaml", "--out", bench.new_out(), timeout=280)
+
+    summary = bench.summary()
+    assert not summary["findings"]
+    assert {doubt["kind"] for doubt in summary["doubts"]} <= {"saturated"}, done.stdout  # CI's machine may be busy.
+    down = {
+        row["fault"]: {name for name, impact in row["probed"].items() if impact["state"] == "down"}
+        for row in summary["dependencies"]
+    }
+    assert down == {"crash db": {"db", "web"}, "isolate web": {"web"}, "isolate cache": {"cache", "web"}}
+    assert "db takes down web." in done.stdout
+    assert (inventory(docker_lab), docker_lab.sh(look)) == before
+    assert docker_lab.sh("docker exec shop-cache-1 redis-cli dbsize").strip() == "0"  # A visit would have made a key.
+    stored = [path.read_text() for path in bench.out.rglob("*") if path.is_file()]
+    assert not any("Battery9" in each for each in (text, done.stdout, done.stderr, *stored))
+
+
+def test_the_copy_of_an_awkward_project_is_private_and_goes_after_sigkill(bench, docker_lab):
+    dockerfile = "FROM lab/busybox:1\nLABEL built=yes\n"
+    bench.files({"project/compose.yaml": AWKWARD, "project/Dockerfile": dockerfile, "project/pages/word": "ho"})
+    before = inventory(docker_lab)
+    written = docker_lab.shaketable("init", "--from", "project/compose.yaml")
+    assert "may not keep running: setup." in written.stdout, written.stderr
+    text = (bench.folder / "campaign.yaml").read_text()
+    text = re.sub(r"  (?!freeze-site)\S+: \{faults.*\n", "", text).replace("[2s], lasts: 4s", "[0s], lasts: 200s")
+    bench.write(
+        text.replace("duration: 10s", "duration: 250s")
+        + "checks: {page: {http: 'http://127.0.0.1:{{port.site_80}}/', expect: hoho}}\n"
+    )
+
+    with docker_lab.start(
+        *SHAKETABLE, "run", "campaign.yaml", "--out", bench.new_out(), stdout=subprocess.DEVNULL
+    ) as run:
+        try:
+            wait_until(lambda: bench.events("fault-held") or run.poll() is not None, 200, 0.2)
+            assert run.poll() is None, bench.describe_runs()
+            tag = bench.events("run-started")[0]["tag"]
+            ports = docker_lab.sh(f"docker ps --filter name={tag}-site --format '{{{{.Ports}}}}'").split("\n")[:-1]
+            images = docker_lab.sh("docker images --format {{.Repository}}").split()
+        finally:
+            run.kill()
+
+    assert [bool(re.fullmatch(r"127\.0\.0\.1:\d+->80/tcp", each)) for each in ports] == [True, True]
+    assert f"{tag}-site" in images
+    assert "awkward/site" not in images
+    wait_until(lambda: not any(bench.ledger.glob("st-*")), 120, 0.2)
+    assert inventory(docker_lab) == before
+    assert [path.name for path in (bench.folder / "project" / "pages").iterdir()] == ["word"]
+
+
+def test_a_service_that_does_not_start_is_reported_with_its_log(bench, docker_lab):
+    script = 'echo "cannot log in with $$API_TOKEN"; exit 3'
+    broken = {"image": "lab/busybox:1", "command": ["sh", "-c", script], "environment": {"API_TOKEN": "t0ken-9f8e7d"}}
+    web = {
+        "image": "lab/busybox:1",
+        "expose": [80],
+        "depends_on": {"setup": {"condition": "service_completed_successfully"}},
+    }
+    bench.files({"compose.yaml": json.dumps({"services": {"web": web, "setup": broken}})})
+    before = inventory(docker_lab)
+    docker_lab.shaketable("init", "--from", "compose.yaml")
+
+    done = docker_lab.shaketable("run", "campaign.yaml", "--out", bench.new_out())
+
+    assert bench.summary()["verdict"] == "inconclusive"
+    assert "its log ends: cannot log in with ***" in " ".join(done.stdout.split())
+    assert inventory(docker_lab) == before

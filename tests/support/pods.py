@@ -1,0 +1,97 @@
+"""Starts pods in the shared lab, and looks at them without Shaketable."""
+
+import json
+from contextlib import contextmanager
+from itertools import count
+
+from support.boxes import Boxes
+
+_NUMBERS = count()
+
+
+def pod_spec(image="lab/bare:1", command=None, **more):
+    container = {"name": "main", "image": image, **({"command": command} if command else {})}
+    container["resources"] = {"requests": {"cpu": "150m"}}  # Or a busy machine would starve it.
+    return {"terminationGracePeriodSeconds": 1, "containers": [container], **more}
+
+
+def bare_pod(name, labels, **spec):
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": pod_spec(**spec)}
+
+
+def workload(name, kind="Deployment", replicas=1, **spec):
+    template = {"metadata": {"labels": {"app": name}}, "spec": pod_spec(**spec)}
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def service(name, **more):
+    spec = {"selector": {"app": name}, "ports": [{"port": 80}], **more}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
+
+
+class Namespace(Boxes):
+    """The pods of one test."""
+
+    def __init__(self, bench, lab):
+        super().__init__(bench, lab)
+        self.name = f"test-{next(_NUMBERS)}"
+
+    def kubectl(self, words, **options):
+        return self.lab.sh(f"kubectl --namespace {self.name} {words}", **options)
+
+    def create(self, *objects):
+        self.kubectl("create --filename -", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+    def wait_for(self, pods):
+        """Wait until there are that many pods, all of them ready."""
+        ready = "'{.items[*].status.containerStatuses[?(@.ready==true)].name}'"
+        words = f"$(kubectl --namespace {self.name} get pods --output jsonpath={ready} | wc -w)"
+        self.lab.sh(f"until [ {words} = {pods} ]; do sleep 0.3; done")
+
+    def pods(self, selector="!shaketable.run"):
+        """The pods that are not being deleted, by name."""
+        items = json.loads(self.kubectl(f"get pods --selector '{selector}' --output json"))["items"]
+        return {each["metadata"]["name"]: each for each in items if "deletionTimestamp" not in each["metadata"]}
+
+    def pod(self, app):
+        (found,) = self.pods(f"app={app}").values()
+        return found
+
+    def pid(self, name):
+        """The first process of the app's container, or None."""
+        container = self.pod(name)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+        pids = self.lab.sh(f"grep -ls {container} /proc/[0-9]*/cgroup | cut -d/ -f3").split()
+        return min(map(int, pids), default=None)
+
+    def address(self, name):
+        return self.kubectl(f"get service {name} --output jsonpath={{.spec.clusterIP}}")
+
+    def answers(self, name):
+        return self.lab.sh(f"curl --silent --max-time 1 {self.address(name)}", check=False) == "hello\n"
+
+    def helpers(self):
+        return self.kubectl("get pods --selector shaketable.run --output name").split()
+
+    def as_default(self):
+        """Make a kubeconfig whose context has this namespace, and return the environment that uses it."""
+        self.lab.sh('cp "$KUBECONFIG" config')
+        self.lab.sh(f"kubectl --kubeconfig config config set-context lab --namespace {self.name}")
+        return {"KUBECONFIG": "config"}
+
+    def keys(self, pods, **more):
+        return {"pods": pods, "namespace": self.name, **more}
+
+
+@contextmanager
+def namespace_in(bench, lab):
+    lab.need_images("lab/bare:1")
+    namespace = Namespace(bench, lab)
+    lab.sh(f"kubectl create namespace {namespace.name}")
+    try:
+        lab.sh(f"until kubectl --namespace {namespace.name} get serviceaccount default; do sleep 0.1; done")
+        yield namespace
+    finally:
+        # Deleting the namespace would get to its pods only seconds later, and the next test needs their CPU.
+        namespace.kubectl("delete deployments,statefulsets,pods --all --wait=false", check=False)
+        lab.run("kubectl", "delete", "namespace", namespace.name, "--wait=false")
