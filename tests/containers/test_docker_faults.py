@@ -1,14 +1,9 @@
 """Each fault has its effect on a real container, from either kind of station, and on no other container."""
 
-import json
-import subprocess
-import sys
-
 import pytest
-from support.bench import ROOT, kinds, operation, wait_until
+from support.bench import kinds, operation, wait_until
 from support.boxes import HELPER, boxes_in, idle_campaign
-
-INTERVAL_S, TIMEOUT_S = 0.2, 1.0
+from support.downtime import BOUND_S, assert_downtime_agrees, load_on, probing
 
 
 @pytest.fixture
@@ -34,29 +29,20 @@ def test_downtime_agrees_with_a_prober_and_similar_names_are_spared(boxes):
     spared = boxes.inspect("web_")[0]["State"]
     services = {name: {"container": name} for name in faults}
     services["web_c"]["helper_image"] = services["web"]["helper_image"] = HELPER
-    script = ROOT / "tests/support/port_prober.py"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with boxes.lab.start(sys.executable, script, INTERVAL_S, TIMEOUT_S, *ports.values(), **pipes) as prober:
+    with probing(boxes.lab, ports) as down_s:
         summary = boxes.run(
             {
                 "services": services,
-                "operations": {
-                    name: {"http": {"url": f"http://127.0.0.1:{port}/", "connections": "new"}, "timeout": "1s"}
-                    for name, port in ports.items()
-                },
-                "workload": {name: {"rate": "5/s"} for name in ports},
-                "faults": [{**keys, "service": name, "at": ["1s"], "lasts": "2.5s"} for name, keys in faults.items()],
-                "duration": "4s",
+                **load_on({name: f"http://127.0.0.1:{port}/" for name, port in ports.items()}),
+                "faults": [{**keys, "service": name, "at": ["1s"], "lasts": "4s"} for name, keys in faults.items()],
+                "duration": "6s",
                 "recover_within": "60s",
             }
         )
-        down_s = json.loads(prober.communicate("")[0])
     assert "in the Docker context default (unix://" in boxes.progress.splitlines()[0]
     assert [fault["took_hold"] for fault in faults_of(summary).values()] == [True] * 5
-    for name in faults:
-        measured, slack_s = operation(summary, name), 2 * INTERVAL_S + 0.05
-        assert down_s[str(ports[name])] > 0
-        assert measured["downtime_low_s"] - slack_s <= down_s[str(ports[name])] <= measured["downtime_high_s"] + slack_s
+    assert_downtime_agrees(summary, down_s, ports)
+    assert min(down_s[name] for name in faults) > BOUND_S
     assert operation(summary, "web_")["downtime_s"] == 0
     assert boxes.inspect("web_")[0]["State"] == spared
     assert [each["State"]["Status"] for each in boxes.inspect(*faults)] == ["running"] * 5

@@ -7,6 +7,7 @@ import asyncio
 import json
 import sys
 import time
+from contextlib import suppress
 
 
 async def ask(port):
@@ -20,20 +21,35 @@ async def ask(port):
 
 
 async def probe(port, timeout_s):
-    try:
-        return port, await asyncio.wait_for(ask(port), timeout_s)
-    except OSError:
-        return port, False
+    """When the probe was sent, and when it was answered. The second is None if it failed."""
+    sent = time.monotonic()
+    with suppress(OSError):
+        if await asyncio.wait_for(ask(port), timeout_s):
+            return sent, time.monotonic()
+    return sent, None
+
+
+def downtime_s(probes):
+    """A port is down from the sending of a probe that fails, until the next answer to any probe."""
+    answers = sorted(answered for _, answered in probes if answered)
+    total_s = up_again = 0.0
+    for sent, answered in probes:
+        if answered is None and sent >= up_again:
+            up_again = next((each for each in answers if each > sent), time.monotonic())
+            total_s += up_again - sent
+    return total_s
 
 
 async def main(interval_s, timeout_s, ports):
-    ended, probes, due = asyncio.create_task(asyncio.to_thread(sys.stdin.read)), [], time.monotonic()
+    ended, due = asyncio.create_task(asyncio.to_thread(sys.stdin.read)), time.monotonic()
+    probes = {port: [] for port in ports}
+    print("probing", flush=True)
     while not ended.done():
-        probes += [asyncio.create_task(probe(port, timeout_s)) for port in ports]
+        for port in ports:
+            probes[port].append(asyncio.create_task(probe(port, timeout_s)))
         due += interval_s
         await asyncio.sleep(due - time.monotonic())
-    results = await asyncio.gather(*probes)
-    print(json.dumps({port: interval_s * sum(each == port and not ok for each, ok in results) for port in ports}))
+    print(json.dumps({port: downtime_s(await asyncio.gather(*probes[port])) for port in ports}))
 
 
 asyncio.run(main(float(sys.argv[1]), float(sys.argv[2]), sys.argv[3:]))
