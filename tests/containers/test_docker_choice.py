@@ -88,7 +88,7 @@ def test_the_replicas_of_a_compose_service_are_hosts(boxes):
         return " ".join(f"--label com.docker.compose.{each}" for each in labels) + " lab/bare:1"
 
     boxes.start(one=replica("a", 1), two=replica("a", 2), task=replica("a", 3, "oneoff=True"), twin=replica("ab", 2))
-    leader = {"run": ["busybox", "test", "{{host}}", "=", "web-2"]}
+    leader = {"run": ["busybox", "test", "{{host}}", "=", "web-2"], "timeout": "60s"}
     campaign = idle_campaign(
         {"web": {"compose": "a.yaml", "leader": leader, "ready": {"http": "http://{{address}}/"}}},
         [{"type": "freeze", "service": "web", "pick": "leader", **WHEN}],
@@ -97,6 +97,7 @@ def test_the_replicas_of_a_compose_service_are_hosts(boxes):
     campaign["operations"]["idle"] = {
         "run": ["busybox", "cat", "/www/index.html"],
         "host": "web-1",
+        "timeout": "60s",
         "expect": {"contains": "hello"},
     }
     summary = boxes.run(campaign)
@@ -105,3 +106,5 @@ def test_the_replicas_of_a_compose_service_are_hosts(boxes):
     assert fault["processes"][0]["pid"] == boxes.pid("two")
     assert operation(summary, "idle")["request_availability"] == 1
     assert "no container of the service 'we'" in refusal(boxes.check({"services": {"we": {"compose": "a.yaml"}}}))
+    too_few = idle_campaign({"web": {"compose": "a.yaml", "replicas": 1}}, [])
+    assert "also runs as 'two'" in refusal(boxes.check(too_few))

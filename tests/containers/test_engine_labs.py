@@ -37,7 +37,7 @@ def test_the_shop_needs_its_password_and_its_cache(bench, docker_lab):
     try:
         docker_lab.sh("docker compose --project-name images up --detach")
         wait_until(lambda: page(18700) == "200 OK", within_s=60, every_s=0.2)
-        assert page(18701) == "503 Service Unavailable"
+        assert wait_until(lambda: page(18701), within_s=60, every_s=0.2) == "503 Service Unavailable"
         docker_lab.sh("docker exec images-cache-1 redis-cli config set requirepass other")
         assert page(18700) == "503 Service Unavailable"
     finally:

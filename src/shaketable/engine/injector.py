@@ -30,6 +30,7 @@ from shaketable.core.units import show_duration
 from shaketable.engine.calls.caller import Caller
 from shaketable.engine.effects import Effects
 from shaketable.engine.errors import RunError, error_of, errors_of, finish_all
+from shaketable.engine.hosts.addresses import routable
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.picking import NoVictim, Picker, next_leader
 from shaketable.engine.hosts.replica_readiness import refusals
@@ -58,6 +59,7 @@ class _Injection:
     due: float
     latest: float  # When it must be undone.
     hosts: list[str] = field(default_factory=list)  # The victims that were picked.
+    addresses: dict[str, list[str]] = field(default_factory=dict)  # Of the hosts that a network fault involves.
     leases: list[Lease] = field(default_factory=list)
     suspicions: list[Suspicion] = field(default_factory=list)
     turns: AsyncExitStack = field(default_factory=AsyncExitStack)  # It holds the victims against other faults.
@@ -129,10 +131,10 @@ class FaultInjector:
             replicas = [host for host in fault.hosts if host in self._fleet.replicas]
             await finish_all(self._pin(host, plan) for host in replicas)
             involved = [*fault.hosts, *plan.kind.apart_from]
-            addresses = await self._fleet.addresses_now(involved) if plan.kind.changes_network else {}
+            fault.addresses = await self._fleet.addresses_now(involved) if plan.kind.changes_network else {}
             for index, host in enumerate(fault.hosts if plan.hosts else [None]):
                 target = self._services.target(plan.service, host)
-                target = replace(target, addresses=addresses, victims=tuple(fault.hosts), number=fault.number)
+                target = replace(target, addresses=fault.addresses, victims=tuple(fault.hosts), number=fault.number)
                 if target.replica and host:
                     await self._write_replica_leases(fault, host, target)
                     continue
@@ -196,6 +198,7 @@ class FaultInjector:
                     for suspicion in fault.suspicions:
                         checks.enter_context(self._victim_check.watching(plan, suspicion))
                     ended_itself = await self._wait_out(fault)
+                self._doubt_if_the_other_side_moved(fault)
         finally:
             if watching:
                 watching.cancel()
@@ -297,6 +300,14 @@ class FaultInjector:
                     )
                 break
         return False
+
+    def _doubt_if_the_other_side_moved(self, fault: _Injection) -> None:
+        """A partition drops the addresses that it began with. A container that restarts may get another."""
+        for host in fault.plan.kind.apart_from:
+            replica = self._fleet.replicas.latest.get(host)
+            if replica and not set(routable(replica.state.addresses)) <= set(fault.addresses[host]):
+                message = f"The fault '{fault.plan.name}' was incomplete: '{host}' got a new address while it lasted."
+                self._recorder.add_diagnostic("doubt", "fault-partial", message)
 
     async def _is_over(self, fault: _Injection) -> bool:
         if fault.plan.kind.cuts_host and fault.plan.kind.supervised:

@@ -55,7 +55,7 @@ def _tampering(target: FaultTarget, calls: str, effect: str, timeout_s: float) -
     functions = library("faults/container_disk")
     return Scripts(
         inject=service_script(target, f"{functions}\ntamper {calls} {effect}"),
-        undo=service_script(target, f"{functions}\nend_tampering"),
+        undo=service_script(target, f"{functions}\nend_tampering {effect}"),
         timeout_s=timeout_s,
         by_hand="end the strace whose pid is in the lease's file `tracer`",
     )

@@ -28,9 +28,20 @@ tamper() {
     within 500 all_traced_by $! || fail "strace did not attach: $(tail -n 1 "$lease/strace.log")"
 }
 
-# The kernel lets the processes go when their tracer ends.
+# Errors may well end the container. In any other case, the fault has not lasted as long as the report says.
+doubt_early_end() {
+    if ! none_survive; then
+        doubt "its strace ended before the fault was due to end"
+    elif [ "$1" != error=EIO ]; then
+        doubt "its container ended or restarted before the fault was due to end"
+    fi
+}
+
+# end_tampering EFFECT: the kernel lets the processes go when their tracer ends.
 end_tampering() {
     { read -r tracer tracer_started <"$lease/tracer"; } 2>/dev/null && same_boot || return 0
+    if [ -e "$lease/held" ] && [ ! -e "$lease/released" ] && tracer_is_gone; then doubt_early_end "$1"; fi
+    touch "$lease/released" 2>/dev/null
     tracer_is_gone || kill -s TERM "$tracer"
     within 200 tracer_is_gone || kill -s KILL "$tracer"
     within 300 tracer_is_gone || fail "strace (pid $tracer) outlived SIGKILL"

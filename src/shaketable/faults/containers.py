@@ -39,7 +39,7 @@ def starting_again(
     # A stop that has begun cannot be called back, so the undo first sees it through.
     finish = f'[ -e "$SHAKETABLE_LEASE/held" ] || (\n{stop}\n) || exit 1\n' if stop else ""
     return Scripts(
-        inject=stop or "true",
+        inject="\n".join([platform.before_ending(state), stop or ""]),
         undo=finish + platform.start_again(state),
         over=platform.has_restarted(state),
         timeout_s=timeout_s,

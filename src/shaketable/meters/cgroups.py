@@ -43,6 +43,7 @@ class ContainerGroups:
     def __init__(self, runner: Runner, service: str, host: str) -> None:
         self._runner, self._service, self._host = runner, service, host
         self._folders: list[str] = []
+        self._container_id = ""  # The container whose groups those are.
 
     async def usage(self) -> GroupUsage | None:
         """Return None if the container is not running."""
@@ -50,12 +51,12 @@ class ContainerGroups:
         state = services.replicas.watchers[self._service, self._host].state
         if state is None or not state.is_running:
             return None
-        if not self._folders:
+        if not self._folders or state.container_id != self._container_id:
             search = f"running || exit 1\n{FUNCTIONS}\nfind_groups {_ROOT} {shlex.quote(state.container_id)}"
             done = await services.ask(self._service, search, self._host)
             if done.status != 0:
                 return None
-            self._folders = done.stdout.splitlines()
+            self._folders, self._container_id = done.stdout.splitlines(), state.container_id
         script = f"{FUNCTIONS}\nread_groups {shlex.join(self._folders)}"
         done = await services.ask(self._service, script, self._host)
         if done.status != 0:

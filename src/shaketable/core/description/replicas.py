@@ -97,6 +97,13 @@ class Platform(ABC):
     def helper(self, node: str, name: str, tag: str, command: Sequence[str]) -> Helper:
         """A helper of `helper_image` with this name, labelled with the run's tag. `command` ends at its deadline."""
 
+    def before_ending(self, state: ReplicaState) -> str:
+        """The sh that a lease runs just before a fault ends the container. If it fails, the fault is missed.
+
+        The container may have restarted since it had this state. The lease's other sh then goes by the newer start.
+        """
+        return "true"
+
     def stop(self, state: ReplicaState, grace_s: float) -> str:
         """If it `can_stop`, the sh that stops the container and keeps it down, unless it has restarted."""
         raise NotImplementedError
@@ -106,6 +113,10 @@ class Platform(ABC):
 
         A replica `is_entered` if one of the campaign's calls runs in it.
         """
+        return []
+
+    async def omissions(self, client: Host, keys: Collection[str]) -> list[str]:
+        """Describe each container that belongs with the replicas that have these keys, but is not among them."""
         return []
 
     async def front_addresses(self, ids: Collection[str]) -> dict[str, list[str]]:

@@ -25,7 +25,19 @@ async def replica_problems(campaign: Campaign, fleet: Fleet, calling_hosts: Coll
                 await fleet.replicas.station(name)
         except PlatformError as error:
             problems.append(str(error))
-    return list(dict.fromkeys(problems))
+    return list(dict.fromkeys(problems)) or await _omissions(fleet)
+
+
+async def _omissions(fleet: Fleet) -> list[str]:
+    found: list[str] = []
+    replicas = fleet.replicas.latest.values()
+    for platform in dict.fromkeys(replica.platform for replica in replicas):
+        keys = {replica.key for replica in replicas if replica.platform == platform}
+        try:
+            found += await platform.omissions(fleet.host(platform.host), keys)
+        except PlatformError as error:
+            found.append(str(error))
+    return found
 
 
 def refusals(plan: FaultPlan, state: ReplicaState) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,6 +64,16 @@ class ComposeEngine(ContainerEngine):
     async def find(self, client: Host, key: str) -> dict[str, Any] | None:
         service, _, number = key.partition("/")
         return (await self._containers_of(client, service)).get(int(number))
+
+    async def omissions(self, client: Host, keys: Collection[str]) -> list[str]:
+        """A replica that `replicas` leaves out would go on serving during a fault on all the others."""
+        found = []
+        for service in sorted({key.partition("/")[0] for key in keys}):
+            for number, state in (await self.replicas_of(client, service)).items():
+                if state.is_running and f"{service}/{number}" not in keys:
+                    cause = f"The Compose service '{service}' also runs as '{state.name}', which `replicas` leaves out."
+                    found.append(f"{cause} Correct `replicas`, or remove it.")
+        return found
 
     async def replicas_of(self, client: Host, service: str) -> dict[int, ReplicaState]:
         """The service's containers, by their numbers. Raises PlatformError if it has none."""

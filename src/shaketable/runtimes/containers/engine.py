@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from shaketable.core.description.hosts import Completed, Host
 from shaketable.core.description.replicas import Helper, Platform, PlatformError, ReplicaState
+from shaketable.engine.hosts.processes import TAG_VARIABLE
 from shaketable.runtimes.containers.service import ask_platform
 from shaketable.runtimes.containers.watching import ContainerSource
 
@@ -22,6 +23,7 @@ _HELPER_RIGHTS = (
     *(f"--security-opt={name}" for name in ("seccomp=unconfined", "apparmor=unconfined", "label=disable")),
 )
 _RUNS = """printf %s "$now" | grep -qE '^ *"Status": "(running|paused)"'"""
+_NOTED_START = '"$SHAKETABLE_LEASE/container-started"'
 _PRINT_CONTEXT = {
     "docker": """[ -z "${DOCKER_HOST:-}" ] || exec echo default "$DOCKER_HOST"
 exec docker context inspect --format '{{.Name}} {{.Endpoints.docker.Host}}'""",
@@ -49,7 +51,12 @@ class ContainerEngine(Platform):
             return [self.program, f"{'--context' if is_docker else '--connection'}={self.context}"]
         if self.endpoint:
             return [self.program, f"{'--host' if is_docker else '--url'}={self.endpoint}"]
-        return [self.program]
+        if self.context is None:
+            return [self.program]
+        if is_docker:
+            return ["docker", "--context=default"]
+        # Podman has no name for its local engine, and whoever heals may have variables that lead to another.
+        return ["env", "-u", "CONTAINER_CONNECTION", "-u", "CONTAINER_HOST", "podman"]
 
     async def pinned(self, client: Host, tag: str) -> Self:
         if self.context not in (None, "default"):
@@ -91,6 +98,11 @@ class ContainerEngine(Platform):
     def has_restarted(self, state: ReplicaState) -> str:
         return f"now=$({self._sh('container', 'inspect', state.id)}) && {_RUNS} && ! {_started_at(state)}"
 
+    def before_ending(self, state: ReplicaState) -> str:
+        return f"""now=$({self._sh("container", "inspect", state.id)}) || exit 1
+{_RUNS} || {{ echo 'its container had ended already' >&2; exit 1; }}
+printf %s "$now" | grep -m 1 '^ *"StartedAt": ' >{_NOTED_START} || exit 1"""
+
     def start_again(self, state: ReplicaState) -> str:
         # For a moment after its last process has died, the engine still says that a container runs.
         return f"""for _ in $(seq 50); do
@@ -99,7 +111,8 @@ class ContainerEngine(Platform):
     {_started_at(state)} || exit 0
     [ "$({self._sh("top", state.id)} 2>/dev/null | grep -vc defunct)" -lt 2 ] || exit 0
     sleep 0.1
-done"""
+done
+echo 'the engine says that its container runs, but lists no process in it' >&2; exit 1"""
 
     def stop(self, state: ReplicaState, grace_s: float) -> str:
         stop = self._sh("stop", "-t", str(ceil(grace_s)), state.id)
@@ -118,7 +131,8 @@ done"""
     sleep 0.5
 done
 echo "$said" >&2; exit 1"""
-        make = f"{runs} && exit\n({remove}) || exit 1\n{run} {shlex.join(command[1:])}"
+        # Podman's monitor of the helper inherits the variables. With the run's tag, it would be ended as a stray.
+        make = f"{runs} && exit\n({remove}) || exit 1\nunset {TAG_VARIABLE}\n{run} {shlex.join(command[1:])}"
         return Helper(make, (*self.command, "exec", "-i", name), remove)
 
     def _look_or_leave(self, state: ReplicaState) -> str:
@@ -141,9 +155,9 @@ echo "$said" >&2; exit 1"""
 
 
 def _started_at(state: ReplicaState) -> str:
-    """The sh that succeeds if the container that `now` describes has not restarted since it had this state."""
+    """The sh that succeeds if the container that `now` describes has not restarted since the fault began."""
     line = shlex.quote(f'"StartedAt": "{state.started}"')
-    return f'printf %s "$now" | grep -qF {line}'
+    return f'printf %s "$now" | grep -qF "$(cat {_NOTED_START} 2>/dev/null || echo {line})"'
 
 
 def state_of(described: dict[str, Any]) -> ReplicaState:
