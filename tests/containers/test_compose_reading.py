@@ -35,7 +35,7 @@ def write(services, **top):
 
 def starter(services, **top):
     write(services, **top)
-    return compose_starter(FILE, Path())[0]
+    return compose_starter(FILE, Path(), ["postgresql", "redis"])[0]
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,8 @@ def starter(services, **top):
         ({"volumes_from": ["container:real"]}, "volumes_from"),
         ({"networks": {"default": {"ipv4_address": "10.1.0.2"}}}, "ipv4_address"),
         ({"volumes": ["./engine:/engine:ro"]}, "could act on this machine"),
+        ({"volumes": [".:/sockets:ro"]}, "could act on this machine"),
+        ({"cap_add": ["SYS_TIME"]}, "cap_add: SYS_TIME"),
         ({"volumes": ["/:/host:ro"]}, "could act on this machine"),
     ],
 )
@@ -67,7 +69,7 @@ def test_an_override_can_remove_what_was_refused():
 
 def test_the_copy_shares_nothing_with_the_project():
     Path("site.conf").touch()
-    mounts = ["./site.conf:/site.conf", "./absent:/absent:ro", "real:/real"]
+    mounts = ["./site.conf:/site.conf:Z", "./absent:/absent:ro", "real:/real"]
     keys = {"volumes": mounts, "labels": {"traefik.enable": "true"}, "extra_hosts": ["me:host-gateway"]}
     volume = {"name": "real", "driver_opts": {"type": "none", "o": "bind", "device": "/srv"}}
     network = {"name": "lan", "driver": "macvlan", "ipam": {"config": [{"subnet": "10.1.0.0/24"}]}}
@@ -78,6 +80,7 @@ def test_the_copy_shares_nothing_with_the_project():
     web = config["services"]["web"]
     assert web["ports"] == [{"target": 80, "host_ip": "127.0.0.1", "published": "20000"}]
     assert [(each["type"], each.get("read_only")) for each in web["volumes"][:2]] == [("bind", True), ("volume", True)]
+    assert web["volumes"][0]["bind"]["selinux"] == "z"
     assert (web.get("labels"), web["extra_hosts"], web["pull_policy"]) == (None, [], "missing")
     assert (config["volumes"]["real"], config["networks"]) == ({}, {"default": {"internal": False}})
 
@@ -103,6 +106,46 @@ def test_each_port_gets_a_probe_that_suits_it():
     assert [name for name in campaign["scenarios"] if "worker" in name] == ["crash-worker", "freeze-worker"]
     Path("campaign.yaml").write_text(text)
     assert len(read_campaign(Path("campaign.yaml"), {}).scenarios) == 8
+
+
+def test_only_a_cache_may_lose_writes():
+    write(
+        {
+            "db": {"image": "postgres"},
+            "jobs": {"image": "redis"},
+            "pages": {"image": "redis", "command": "redis-server --maxmemory-policy allkeys-lru"},
+            "cache": {"image": "redis", "command": "redis-server --appendonly yes"},
+            "replica": {"image": "redis", "command": "redis-server --replicaof jobs 6379"},
+            "queue": {"image": "rabbitmq"},
+        }
+    )
+    text, advice = compose_starter(FILE, Path(), ["postgresql", "redis"])
+    may_lose = {name: keys["may_lose_writes"] for name, keys in yaml.safe_load(text)["stores"].items()}
+    assert may_lose == {"db": False, "jobs": False, "pages": True, "cache": False}
+    assert "'queue' is not checked for lost writes, because its driver is missing" in advice
+    assert "'replica' is not checked for lost writes" in advice
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("'{{port.db_5432}}'", "5432", "may not write to it"),
+        ("{{port.db_5432}}", "{{port.web_80}}", "may not write to it"),
+        ("system: postgresql", "system: postgresql, address: db.invalid", "may not write to it"),
+        ("system: postgresql", "system: postgresql, login: false", "not a `ping` that logs in"),
+        ("db: {may_lose", "web: {may_lose", "not a `ping` that logs in"),
+        ("db: {may_lose", "bd: {may_lose", "Unknown operation 'bd'"),
+    ],
+)
+def test_a_store_must_be_a_database_in_the_copy(bench, old, new, said):
+    text = starter({"web": WEB, "db": {"image": "postgres"}})
+    with pytest.raises(InputError, match=said):
+        read_campaign(bench.write(text.replace(old, new)), {})
+
+
+def test_a_store_needs_a_copy(bench):
+    with pytest.raises(InputError, match="line 2: .*may not write to it"):
+        read_campaign(bench.write("operations: {db: {ping: {system: redis, port: 6379}}}\nstores: {db: {}}"), {})
 
 
 def test_a_password_may_come_from_a_secret():

@@ -16,9 +16,11 @@ SHOP = """
         ports: ["18000:8000"]
         environment: {DATABASE_HOST: shop-db, POSTGRES_PASSWORD: "${DB_PASSWORD}"}
         restart: unless-stopped
+        networks: [default, back]
       db:
         image: postgres:15
         container_name: shop-db
+        networks: [back]
         environment: {POSTGRES_PASSWORD: "${DB_PASSWORD}"}
         volumes: ["./data:/var/lib/postgresql/data"]
         healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1], interval: 1s, retries: 120}
@@ -26,6 +28,9 @@ SHOP = """
         image: redis:7
         ports: ["16379:6379"]
         volumes: ["cache:/data"]
+      jobs: {image: "redis:7"}
+    networks:
+      back: {internal: true}
     volumes:
       cache: {name: shop-cache}
 """
@@ -60,39 +65,45 @@ def shop(bench, docker_lab):
     docker_lab.need_images("postgres:15", "redis:7", "lab/shop:1")
     bench.files({"compose.yaml": SHOP, ".env": f"DB_PASSWORD='{PASSWORD}'\n"})
     try:
-        docker_lab.sh("docker compose -p shop up --detach --wait")
+        docker_lab.sh("docker compose -p shop up --detach --wait web db cache")
         yield
     finally:
         docker_lab.sh("docker compose -p shop down --volumes --timeout 0")
 
 
-def test_the_table_shows_that_the_application_needs_its_database(bench, docker_lab, shop):
+def test_the_report_shows_what_the_application_needs_and_which_store_loses_writes(bench, docker_lab, shop):
     look = "docker inspect --format '{{.Id}} {{.State.StartedAt}} {{.State.Status}}' shop-web shop-db shop-cache-1"
     before = inventory(docker_lab), docker_lab.sh(look)
     written = docker_lab.shaketable("init", "--from", "compose.yaml")
     assert written.returncode == 0, written.stderr
     text = (bench.folder / "campaign.yaml").read_text()
-    assert len(re.findall(r"type: (crash|freeze|isolate)", text)) == 9
-    # To save time, three of the nine scenarios stay, and they are shorter. The application's crash is left out, because
-    # its restart policy may bring it back between two calls.
-    short = re.sub(r"  (?!crash-db|isolate-web|isolate-cache)\S+: \{faults.*\n", "", text)
-    short = re.sub(r"(crash.*)lasts: 4s", r"\1lasts: 2s", short).replace("[2s]", "[0.5s]")
+    assert len(re.findall(r"type: (crash|freeze|isolate)", text)) == 12
+    # To save time, three of the twelve scenarios stay, and they are shorter.
+    short = re.sub(r"  (?!crash-db|crash-cache|crash-jobs)\S+: \{faults.*\n", "", text)
+    short = short.replace("[2s], lasts: 4s", "[1s], lasts: 1.5s")
     # A call must not time out just because the machine is busy.
-    short = short.replace("timeout: 2s", "timeout: 4s").replace("5/s", "2/s").replace("lasts: 4s", "lasts: 6s")
+    short = short.replace("timeout: 2s", "timeout: 4s").replace("5/s", "3/s")
     bench.write(short.replace("duration: 10s", "duration: 3s"))
 
     done = docker_lab.shaketable("run", "campaign.yaml", "--out", bench.new_out(), timeout=280)
 
     summary = bench.summary()
-    assert not summary["findings"]
+    (finding,) = summary["findings"]
+    assert re.search(r"'jobs' lost \d+ acknowledged write.*appendonly=no.*may_lose_writes: true", finding["message"])
     assert {doubt["kind"] for doubt in summary["doubts"]} <= {"saturated"}, done.stdout  # CI's machine may be busy.
     down = {
         row["fault"]: {name for name, impact in row["probed"].items() if impact["state"] == "down"}
         for row in summary["dependencies"]
     }
-    assert down == {"crash db": {"db", "web"}, "isolate web": {"web"}, "isolate cache": {"cache", "web"}}
+    assert down == {"crash db": {"db", "web"}, "crash cache": {"cache", "web"}, "crash jobs": {"jobs"}}
     assert "db takes down web." in done.stdout
+    stores = {each["name"]: (each["acknowledged"] > 0, each["lost_in"]) for each in summary["stores"]}
+    assert stores == {"cache": (True, ["crash-cache"]), "db": (True, []), "jobs": (True, ["crash-jobs"])}
+    assert any("'cache' lost" in note["message"] for note in summary["notes"])
+    assert "Which store loses writes" in (bench.out / "report.html").read_text()
     assert (inventory(docker_lab), docker_lab.sh(look)) == before
+    schemas = docker_lab.sh("docker exec shop-db psql --username postgres --command '\\dn'")
+    assert ("public" in schemas, "shaketable" in schemas) == (True, False)
     assert docker_lab.sh("docker exec shop-cache-1 redis-cli dbsize").strip() == "0"  # A visit would have made a key.
     stored = [path.read_text() for path in bench.out.rglob("*") if path.is_file()]
     assert not any("Battery9" in each for each in (text, done.stdout, done.stderr, *stored))

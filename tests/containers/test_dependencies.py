@@ -1,8 +1,12 @@
 """The table of which service takes which down, in a campaign with no containers."""
 
+import msgspec
 import pytest
 
 import shaketable as st
+from shaketable.checkers.outages.summary import ScenarioSummary
+from shaketable.core.history.folder import History
+from shaketable.methods.campaign.dependencies import conclusions, find_dependencies
 
 CAMPAIGN = """
     services:
@@ -53,6 +57,41 @@ def test_a_service_that_also_fails_with_no_fault_is_not_blamed_on_one(bench):
         recover_within: 30s
     """)
     assert summary["dependencies"][0]["probed"]["flaky"]["state"] == "unclear"
+
+
+def test_a_busy_machine_makes_the_blame_unclear(bench):
+    """`web` really needs `db`. Each case gives the stored figures of that one run another set of signs."""
+    summary = bench.run("""
+        services:
+          db: {start: "echo $$ >pid; exec sleep 600", ready: {run: [test, -s, pid]}}
+          web: {start: [sleep, "600"]}
+        operations:
+          call: {service: web, run: "! grep stopped /proc/$(cat pid)/status", timeout: 100s}
+        workload: {call: {rate: 10/s}}
+        faults: [{type: freeze, service: db, at: [0.5s], lasts: 1.5s}]
+        duration: 2.5s
+        recover_within: 30s
+    """)
+
+    def judged(*signs):
+        scenario = msgspec.convert({**summary["scenarios"][0], "doubts": []}, ScenarioSummary)
+        call = scenario.operations["call"]
+        call.timed_out = int("timeouts" in signs)
+        if "late calls" in signs:
+            call.lag_s.max = 30.0
+        if "slow calls" in signs:
+            call.quiet_latency_s = {"p75": 30.0}
+        if "after the undo" in signs:
+            for outage in call.outages:
+                outage.start_s = scenario.faults[0].end_s + 0.1
+        return find_dependencies(History(bench.out).header().scenarios, [scenario])
+
+    for signs in ([], ["timeouts"], ["late calls"], ["after the undo"]):
+        assert conclusions(judged(*signs)) == ["db takes down web."], signs
+    for signs in (["timeouts", "late calls"], ["timeouts", "slow calls"], ["after the undo", "late calls"]):
+        assert judged(*signs)[0].probed["web"].state == "unclear", signs
+        assert "busy machine" in conclusions(judged(*signs))[-1]
+    assert judged("timeouts", "after the undo")[0].probed["web"].state == "unclear"
 
 
 def test_an_operation_must_name_a_known_service(bench):

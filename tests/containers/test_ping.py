@@ -1,4 +1,4 @@
-"""`ping` against real servers, with their drivers and without."""
+"""`ping` against real servers, with their drivers and without, and the writes that `stores` makes of it."""
 
 import signal
 import socket
@@ -11,10 +11,11 @@ from shaketable.config.campaign import read_campaign
 from shaketable.core.errors import InputWarning
 from shaketable.core.kinds.protocol import CallRequest
 from shaketable.targets.systems import ping
+from shaketable.targets.systems.stores.clients import client_of
 
 SERVERS = {
     "redis": "redis-server --bind 127.0.0.1 --port {port} --requirepass right",
-    "nats": "nats-server --addr 127.0.0.1 --port {port} --auth right",
+    "nats": "nats-server --addr 127.0.0.1 --port {port} --auth right --jetstream --store_dir .",
     "etcd": "etcd --listen-client-urls http://127.0.0.1:{port} --advertise-client-urls http://127.0.0.1:{port} "
     "--listen-peer-urls http://127.0.0.1:{other}",
 }
@@ -30,14 +31,20 @@ def answers(timeout_s=10, **keys):
 
 @pytest.mark.parametrize("has_driver", [True, False])
 @pytest.mark.parametrize("system", SERVERS)
-def test_a_frozen_server_does_not_answer(bench, monkeypatch, system, has_driver):
-    monkeypatch.setattr(ping, "_has_driver", lambda _: has_driver)
+def test_a_server_answers_and_keeps_writes_until_it_is_frozen(bench, monkeypatch, system, has_driver):
+    monkeypatch.setattr(ping, "has_driver", lambda _: has_driver)
     port = free_port()
     program, *arguments = SERVERS[system].format(port=port, other=free_port()).split()
     server = bench.spawn([need_program(program), *arguments])
     wait_until(lambda: answers(system=system, port=port, password="right"), 60, 0.1)
     if has_driver and system != "etcd":
         assert not answers(system=system, port=port, password="wrong")
+    if has_driver:
+        store = client_of(ping.PingSection.model_validate({"system": system, "port": port, "password": "right"}), 10)
+        assert store.read() == []
+        store.write("one")
+        store.write("two")
+        assert store.read() == store.read() == ["one", "two"]
 
     server.send_signal(signal.SIGSTOP)
     wait_until(lambda: state_of(server.pid) == "frozen")
@@ -61,6 +68,6 @@ def test_any_reply_counts_but_a_server_error(reply, is_up):
 
 
 def test_a_missing_driver_gives_a_warning(bench, monkeypatch):
-    monkeypatch.setattr(ping, "_has_driver", lambda _: False)
+    monkeypatch.setattr(ping, "has_driver", lambda _: False)
     with pytest.warns(InputWarning, match=r"psycopg is missing.*\[postgresql\]"):
         read_campaign(bench.write("checks: {db: {ping: {system: postgresql, port: 5432}}}"), {})

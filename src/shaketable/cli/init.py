@@ -46,14 +46,16 @@ def _starter_from(file: str, options: Namespace) -> tuple[str, str]:
     # Late: each loads a reader that the other forms of `init` do not need.
     from shaketable.importers.compose.project import looks_like_compose
     from shaketable.importers.compose.starter import compose_starter
+    from shaketable.importers.images import USUAL_PORTS
     from shaketable.openapi.starter import starter_for
+    from shaketable.targets.systems.ping import has_driver
 
     if is_spec(file):
         starter = starter_for(file, SpecOptions.of(options), options.folder)
         return starter.text, starter.advice
     if looks_like_compose(Path(file)):
         refuse_without_spec(SpecOptions.of(options)._asdict())
-        return compose_starter(Path(file), options.folder)
+        return compose_starter(Path(file), options.folder, list(filter(has_driver, USUAL_PORTS)))
     cause = "There is no such file."
     if Path(file).exists():
         cause = "It is not an OpenAPI or Swagger spec, nor a Compose file with `services`."

@@ -38,8 +38,9 @@ def credentials_of(system: str, environment: Mapping[str, str], command: Sequenc
         password = first("POSTGRES_PASSWORD", "POSTGRESQL_PASSWORD")
         return {"user": user, "password": password, "database": first("POSTGRES_DB", "POSTGRESQL_DATABASE")}
     if system == "mariadb":
-        if user := first("MARIADB_USER", "MYSQL_USER"):
-            return {"user": user, "password": first("MARIADB_PASSWORD", "MYSQL_PASSWORD")}
+        user, database = first("MARIADB_USER", "MYSQL_USER"), first("MARIADB_DATABASE", "MYSQL_DATABASE")
+        if user:
+            return {"user": user, "password": first("MARIADB_PASSWORD", "MYSQL_PASSWORD"), "database": database}
         return {"password": first("MARIADB_ROOT_PASSWORD", "MYSQL_ROOT_PASSWORD")}
     if system == "redis":
         password = first("--requirepass")

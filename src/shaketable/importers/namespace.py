@@ -71,7 +71,7 @@ def _service(name: str, keys: Mapping[str, str], pods: Sequence[Pod], fronts: Se
     for front in fronts:
         if selects(front, pod):
             for title, probe in _probes(front, pod, host):
-                operations[title if title == name else f"{name}-via-{title}"] = probe
+                operations[title if front["metadata"]["name"] == name else f"{name}-via-{title}"] = probe
     # An isolation that matches no packet would make the run inconclusive.
     may_isolate = operations and not pod.has_host_network
     fault_types = [each for each in FAULT_TYPES if may_isolate or each != "isolate"]

@@ -18,3 +18,4 @@ def register(registry: "Registry") -> None:
         registry.add("target", name, "shaketable.targets.systems.target:ReadyTarget")
     registry.add("protocol", "ping", "shaketable.targets.systems.ping:PingProtocol")
     registry.add("checker", "etcd_api", "shaketable.targets.systems.etcd.api.checker:EtcdApiChecker")
+    registry.add("checker", "stores", "shaketable.targets.systems.stores.checker:StoresChecker")

@@ -81,6 +81,10 @@ class Provision(Environment):
         """The address at which each server is reached from outside the cloud."""
         raise NotImplementedError
 
+    def publishes(self, service: str, port: str) -> bool:
+        """Whether `port`, as a campaign writes it, leads from 127.0.0.1 to this service on the run's own servers."""
+        return False
+
     def remember(self) -> None:
         """Save the state of the servers once they are deployed. `reset` goes back to it."""
         raise NotImplementedError

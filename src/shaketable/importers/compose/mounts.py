@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from shaketable.core.errors import InputError
 from shaketable.importers.compose.project import ComposeProject, unescaped
 
 _MOST_BYTES = 2**30
@@ -35,6 +36,9 @@ class PrivateMounts:
         ]
         for name, mount in binds:
             self._examine(name, mount)
+        for name, mount in binds:
+            if _source(mount) not in self._stand_ins and _may_hold_a_socket(_source(mount)):
+                raise self._reaches_this_machine(name, _source(mount))
 
     def private(self, mount: dict[str, Any]) -> dict[str, Any]:
         """What the copy has in place of one of a service's mounts."""
@@ -42,7 +46,11 @@ class PrivateMounts:
             return mount
         volume = self._stand_ins.get(_source(mount))
         if volume is None:
-            return {**mount, "read_only": True}
+            # With `Z`, SELinux would give the files to the copy alone, and the user's own containers would lose them.
+            options = {key: each for key, each in mount.get("bind", {}).items() if key != "propagation"}
+            if "selinux" in options:
+                options["selinux"] = "z"
+            return {**mount, "read_only": True, "bind": options}
         kept = {"target": mount["target"], "read_only": mount.get("read_only", False)}
         return {"type": "volume", "source": volume, "volume": {"nocopy": volume in self.contents}, **kept}
 
@@ -51,8 +59,7 @@ class PrivateMounts:
         exists = os.path.exists(source)  # noqa: PTH110 - a folder that we may not enter counts as absent
         is_special = exists and not source.is_dir() and not source.is_file()
         if is_special or source.suffix == ".sock" or any(each.is_relative_to(source) for each in _SOCKET_FOLDERS):
-            cause = f"mounts {source}, through which its copy could act on this machine"
-            raise self._project.refusal(name, cause, "Remove the mount, or give the service a profile.")
+            raise self._reaches_this_machine(name, source)
         # Docker would create a folder that is absent, even for a read-only mount.
         if source in self._stand_ins or (exists and (mount.get("read_only") or source.is_file())):
             return
@@ -66,6 +73,10 @@ class PrivateMounts:
         self.contents[volume] = source
         self.notes.append(f"'{name}' gets a copy of {source}.")
 
+    def _reaches_this_machine(self, name: str, source: Path) -> InputError:
+        cause = f"mounts {source}, through which its copy could act on this machine"
+        return self._project.refusal(name, cause, "Remove the mount, or give the service a profile.")
+
     def _require_copyable(self, name: str, folder: Path) -> None:
         def refuse(why: object) -> None:
             cause = f"may write to {folder}, which the run cannot copy: {why}"
@@ -77,6 +88,18 @@ class PrivateMounts:
             size += sum(Path(parent, each).lstat().st_size for each in names)
             if count > _MOST_FILES or size > _MOST_BYTES:
                 refuse(f"it has more than {_MOST_BYTES // 2**30} GiB or {_MOST_FILES:,} files")
+
+
+def _may_hold_a_socket(source: Path) -> bool:
+    """Even a read-only mount lets a container connect to a socket, such as that of the user's real database."""
+    if not source.is_dir():
+        return False
+    if any(map(source.is_relative_to, _SOCKET_FOLDERS)):
+        return True
+    try:
+        return any(path.is_socket() for path in source.iterdir())
+    except OSError:
+        return False
 
 
 def _source(mount: dict[str, Any]) -> Path:

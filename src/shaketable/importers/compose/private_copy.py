@@ -10,7 +10,11 @@ from shaketable.importers.compose.project import ComposeProject
 # A reverse proxy that reads labels would send real users to the copy, and a log driver would mix their logs.
 _DROPPED = ("container_name", "ports", "profiles", "labels", "label_file", "logging", "develop", "mac_address")
 # With these, a container reaches beyond its project.
-_REFUSED = ("privileged", "devices", "external_links", "use_api_socket", "provider", "models")
+_REFUSED = ("privileged", "devices", "device_cgroup_rules", "external_links", "use_api_socket", "provider", "models")
+# With these, it can set this machine's clock, or change its kernel.
+_REFUSED_CAPABILITIES = ("ALL", "SYS_TIME", "SYS_MODULE", "SYS_RAWIO")
+# It lets a probe in. With no masquerading, the service still cannot connect to another machine.
+_PROBE_NETWORK = {"driver_opts": {"com.docker.network.bridge.enable_ip_masquerade": "false"}}
 _NAMESPACES = ("network_mode", "pid", "ipc")
 # With these, a build would change the user's own images and caches.
 _DROPPED_FROM_BUILD = ("tags", "cache_to")
@@ -44,21 +48,23 @@ class PrivateCopy:
         return [*self.mounts.notes, *notes]
 
     def can_publish(self, name: str) -> bool:
-        """Whether the service has a network of its own on which Docker publishes ports."""
-        service, networks = self.project.services[name], self.project.config.get("networks", {})
-        if service.get("network_mode") == "bridge":
-            return True
-        return any(not networks[each].get("internal") for each in service.get("networks", {}))
+        """Whether the service has a network of its own, on which Docker can publish its ports."""
+        return self.project.services[name].get("network_mode") in (None, "bridge")
 
     def config(self, tag: str, values: Mapping[str, object]) -> dict[str, Any]:
         """The Compose file of the run with this tag. It publishes the ports that `values` has placeholders for."""
         original = self.project.config
-        networks = {
+        networks: dict[str, Any] = {
             name: {"internal": each.get("internal", False)} for name, each in original.get("networks", {}).items()
         }
+        services = {name: self._service(name, tag, values) for name in self.project.services}
+        for name, service in services.items():
+            if service["ports"] and self._is_internal(name):
+                network = f"shaketable-probe-{name}"
+                service["networks"], networks[network] = {**service["networks"], network: None}, _PROBE_NETWORK
         return {
             "name": tag,
-            "services": {name: self._service(name, tag, values) for name in self.project.services},
+            "services": services,
             "networks": {"default": {}, **networks},
             "volumes": self.mounts.volumes,
             **{key: original[key] for key in ("secrets", "configs") if key in original},
@@ -71,6 +77,11 @@ class PrivateCopy:
         sharing = [other for other, service in services.items() if image and service.get("image") == image]
         builders = [each for each in (name, *sharing) if "build" in services[each]]
         return f"{tag}-{builders[0].lower()}" if builders else str(image)
+
+    def _is_internal(self, name: str) -> bool:
+        """Whether all of the service's networks are internal, on which Docker publishes no port."""
+        own = self.project.services[name].get("networks", {})
+        return bool(own) and all(self.project.config["networks"][each].get("internal") for each in own)
 
     def _service(self, name: str, tag: str, values: Mapping[str, object]) -> dict[str, Any]:
         original = self.project.services[name]
@@ -108,6 +119,9 @@ class PrivateCopy:
 
 def _unsafe_settings(service: Mapping[str, Any]) -> Iterator[str]:
     yield from (key for key in _REFUSED if service.get(key))
+    for capability in service.get("cap_add", []):
+        if capability.upper().removeprefix("CAP_") in _REFUSED_CAPABILITIES:
+            yield f"cap_add: {capability}"
     for key in _NAMESPACES:
         mode = service.get(key)
         is_private = mode in (None, "none", "bridge", "private", "shareable") or str(mode).startswith("service:")

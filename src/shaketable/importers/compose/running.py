@@ -65,6 +65,12 @@ class RunningCopy(Provision):
     def addresses(self) -> Mapping[str, str]:
         return {}
 
+    def publishes(self, service: str, port: str) -> bool:
+        if service not in self.members:
+            return False
+        port_name = self.copy.project.port_name(self.members[service])
+        return re.fullmatch(rf"\{{\{{\s*port\.{port_name}\d+\s*\}}\}}", port) is not None
+
     def remember(self) -> None:
         """The copy is never reset, so there is nothing to save."""
 

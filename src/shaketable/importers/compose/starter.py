@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from shaketable.core.errors import input_error
 from shaketable.importers.compose.private_copy import PrivateCopy
 from shaketable.importers.compose.project import ComposeProject, read_project
+from shaketable.importers.compose.stores import stores_section
 from shaketable.importers.images import USUAL_PORTS, image_name
 from shaketable.importers.starter import (
     FAULT_TYPES,
@@ -24,8 +25,11 @@ _USUAL_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-co
 _MOST_PORTS = 8
 
 
-def compose_starter(file: Path, folder: Path) -> tuple[str, str]:
-    """The text of a campaign in `folder`, and what to tell the user. Raises InputError."""
+def compose_starter(file: Path, folder: Path, drivers: Collection[str] = ()) -> tuple[str, str]:
+    """The text of a campaign in `folder`, and what to tell the user. Raises InputError.
+
+    `drivers` names the ready systems whose Python client is installed.
+    """
     files = [file, *_usual_override(file)]
     copy = PrivateCopy(read_project(files))
     project = copy.project
@@ -38,6 +42,9 @@ def compose_starter(file: Path, folder: Path) -> tuple[str, str]:
     notes = copy.notes
     if left_out := [name for name in project.services if name not in lasting]:
         notes.append(f"These get no fault, because they may not keep running: {', '.join(left_out)}.")
+    if unprobed := [service.name for service in services if not service.operations]:
+        notes.append(f"These get no probe, so the report cannot show when they are down: {', '.join(unprobed)}.")
+    stores, store_notes = stores_section(project, services, drivers)
     lines = [
         "# yaml-language-server: $schema=campaign.schema.json",
         f"name: {on_one_line(project.config['name'])}",
@@ -45,7 +52,9 @@ def compose_starter(file: Path, folder: Path) -> tuple[str, str]:
         "# {{port.SERVICE_PORT}} publishes that port of the copy on 127.0.0.1.",
         f"compose: {on_one_line({'file': path, 'overrides': overrides} if overrides else path)}",
         *each_in_turn(services),
+        *stores,
     ]
+    notes += store_notes
     notes.append("The copy has the project's settings. If they name a server outside the project, it will use that.")
     return "\n".join(lines) + "\n", "\n".join([*notes, "Next: shaketable run"])
 

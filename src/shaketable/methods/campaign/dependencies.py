@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from shaketable.checkers.outages.summary import Impact, OperationSummary, ScenarioSummary
+from shaketable.checkers.outages.summary import Impact, Injection, OperationSummary, Outage, ScenarioSummary
 from shaketable.core.history.events import PlannedScenario
 from shaketable.core.printable import one_line
 from shaketable.core.units import show_duration
@@ -14,12 +14,17 @@ from shaketable.reporting.text import table
 TITLE = "Which service takes which down"
 # A few slow calls are usual on a busy machine, so they must fill this share of a fault's time.
 _SLOW_SHARE = 0.5
+# A delay of this share of a call's timeout, with no fault to explain it, suggests that the machine was short of CPU.
+_STARVED_SHARE = 0.25
+# An operation that is always slow says nothing about the machine, so it must be this many times slower than usual.
+_STARVED_SLOWDOWN = 4
 
 
 class ServiceImpact(msgspec.Struct):
     """What a fault did to a probed service, which is the worst that it did to any operation of that service.
 
-    The state is `unclear` if the service was down, but another fault may be the cause, or it was unreliable anyway.
+    The state is `unclear` if the service was down, but the cause may be another fault, its own unreliability, or a
+    lack of CPU on the machine.
     """
 
     state: Literal["down", "unclear", "slow", "up", "unknown"]
@@ -40,6 +45,7 @@ class DependencyRow(msgspec.Struct):
     fault: str
     scenario: str
     probed: dict[str, ServiceImpact]
+    starved: bool = False  # The scenario shows signs of a machine that was short of CPU.
 
 
 def find_dependencies(plans: Sequence[PlannedScenario], scenarios: Sequence[ScenarioSummary]) -> list[DependencyRow]:
@@ -48,16 +54,65 @@ def find_dependencies(plans: Sequence[PlannedScenario], scenarios: Sequence[Scen
     faulted = {service for plan in plans for service in plan.fault_services.values()}
     if not probed or len({*probed, *faulted}) < 2:
         return []
-    return [
-        DependencyRow(service, fault, plan.name, {name: _impact_on(name, fault, plan, scenario) for name in probed})
-        for plan, scenario in zip(plans, scenarios, strict=True)
-        for fault, service in plan.fault_services.items()
-    ]
+    rows = []
+    for plan, scenario in zip(plans, scenarios, strict=True):
+        is_starved = _was_starved(scenario, scenarios)
+        for fault, service in plan.fault_services.items():
+            impacts = {name: _impact_on(name, fault, plan, scenario) for name in probed}
+            injections = _injections_of(fault, scenario)
+            for name, impact in impacts.items():
+                operations, is_blamed = _operations_of(name, plan, scenario), name != service and impact.state == "down"
+                if is_blamed and _may_have_starved(operations, injections, is_starved=is_starved):
+                    impact.state = "unclear"
+            rows.append(DependencyRow(service, fault, plan.name, impacts, is_starved))
+    return rows
+
+
+def _was_starved(scenario: ScenarioSummary, scenarios: Sequence[ScenarioSummary]) -> bool:
+    """Whether the tester sent calls late, or an operation was far slower than usual with no fault in place."""
+    if any(doubt.kind == "saturated" for doubt in scenario.doubts):
+        return True
+    for name, found in scenario.operations.items():
+        limit_s = _STARVED_SHARE * found.timeout_s
+        usual_s = [each.operations[name].usual_latency_s for each in scenarios if name in each.operations]
+        slow_s = max(limit_s, _STARVED_SLOWDOWN * min(filter(None, usual_s), default=0.0))
+        if (found.lag_s.max or 0.0) > limit_s or found.quiet_latency_s.get("p75", 0.0) > slow_s:
+            return True
+    return False
+
+
+def _may_have_starved(
+    operations: Sequence[OperationSummary], injections: Sequence[Injection], *, is_starved: bool
+) -> bool:
+    """Whether a lack of CPU may explain a service's outage, rather than the fault of another service.
+
+    Timeouts are one sign. An outage that began only with the victim's restart is the other. A scenario that is known to
+    have been starved needs only one of them.
+    """
+    outages = [outage for found in operations for outage in found.outages]
+    has_timeouts = any(found.timed_out for found in operations)
+    began_later = not any(_began_during(outage, each) for outage in outages for each in injections)
+    return (has_timeouts or began_later) if is_starved else (has_timeouts and began_later)
+
+
+def _began_during(outage: Outage, injection: Injection) -> bool:
+    if (outage.fault, outage.cycle) != (injection.name, injection.cycle):
+        return False
+    # A supervisor may end a crash before any call has met it.
+    return injection.end_s is None or injection.ended_by == "supervisor" or outage.start_s < injection.end_s
+
+
+def _injections_of(fault: str, scenario: ScenarioSummary) -> list[Injection]:
+    return [each for each in scenario.faults if each.name == fault and each.took_hold]
+
+
+def _operations_of(service: str, plan: PlannedScenario, scenario: ScenarioSummary) -> list[OperationSummary]:
+    return [scenario.operations[name] for name, load in plan.operations.items() if load.service == service]
 
 
 def _impact_on(service: str, fault: str, plan: PlannedScenario, scenario: ScenarioSummary) -> ServiceImpact:
-    injections = [each for each in scenario.faults if each.name == fault and each.took_hold]
-    operations = [scenario.operations[name] for name, load in plan.operations.items() if load.service == service]
+    injections = _injections_of(fault, scenario)
+    operations = _operations_of(service, plan, scenario)
     impacts = [found.faults[fault] for found in operations if fault in found.faults]
     met = [impact for impact in impacts if impact.recovery_s is not None]
     if not injections or not met:
@@ -107,6 +162,8 @@ def conclusions(rows: Sequence[DependencyRow]) -> list[str]:
             sentences.append(f"{service} took no other probed service down.")
         else:
             sentences.append(f"The run does not show whether {service} takes another service down.")
+    if any(row.starved and impact.state == "unclear" for row in rows for impact in row.probed.values()):
+        sentences.append("Calls were late or slow with no fault, so a busy machine may explain what is unclear.")
     return sentences
 
 

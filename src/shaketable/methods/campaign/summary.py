@@ -28,6 +28,16 @@ class RecoveryAtLevel(msgspec.Struct):
     recovery_s: float | None  # The longest, if all were seen.
 
 
+class StoreSummary(msgspec.Struct):
+    """What became of the writes to one of a campaign's `stores`, over the whole run."""
+
+    name: str
+    may_lose_writes: bool
+    acknowledged: int = 0
+    lost: int = 0
+    lost_in: list[str] = []  # The scenarios in which, or after which, values went missing.
+
+
 class CampaignSummary(ScenariosSummary):
     """The whole of a campaign's summary.json."""
 
@@ -37,3 +47,4 @@ class CampaignSummary(ScenariosSummary):
     replicas: list[ReplicaSummary] = msgspec.field(default_factory=list)
     consistency: list[ConsistencySummary] = msgspec.field(default_factory=list)
     dependencies: list[DependencyRow] = msgspec.field(default_factory=list)
+    stores: list[StoreSummary] = msgspec.field(default_factory=list)

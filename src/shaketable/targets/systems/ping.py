@@ -49,7 +49,7 @@ class PingProtocol(Protocol, ReadsAction):
     def read(self, options: PingSection, source: ActionSource) -> Action:
         if "{{" not in options.port and not (options.port.isdecimal() and 0 < int(options.port) < 2**16):
             raise source.error(f"'{options.port}' is not a port.", "Give a number from 1 to 65535.", "port")
-        if options.system and options.login and not _has_driver(options.system):
+        if options.system and options.login and not has_driver(options.system):
             system = ready_system(options.system)
             cause = f"The Python module {system.driver} is missing, so `ping` only greets {system.title}"
             remedy = f"To have it log in and make a query, run in a clone: pip install '.[{system.name}]'"
@@ -67,11 +67,12 @@ class PingClient:
         from shaketable.targets.systems import greetings, queries
 
         server: PingSection = request.options
-        if server.system and server.login and _has_driver(server.system):
+        if server.system and server.login and has_driver(server.system):
             queries.BY_SYSTEM[server.system](server, request.timeout_s)
         else:
             greetings.greet(server.system, server.address, int(server.port), request.timeout_s)
 
 
-def _has_driver(system: str) -> bool:
+def has_driver(system: str) -> bool:
+    """Whether the ready system's Python client is installed."""
     return find_spec(ready_system(system).driver) is not None
