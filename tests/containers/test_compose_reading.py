@@ -92,7 +92,7 @@ def test_each_port_gets_a_probe_that_suits_it():
             "my.api": {"image": "api", "ports": ["9090", "7000", "53/udp"], "healthcheck": health},
             "db": {"image": "mirror.example:5000/library/postgres:16", "command": "postgres -p 5433"},
             "seed": {"image": "postgres:16", "command": "psql -h db -f /seed.sql"},
-            "worker": {"image": "worker", "restart": "always"},
+            "worker": {"image": "worker", "restart": "on-failure"},
         }
     )
     campaign = yaml.safe_load(text)
@@ -106,6 +106,13 @@ def test_each_port_gets_a_probe_that_suits_it():
     assert [name for name in campaign["scenarios"] if "worker" in name] == ["crash-worker", "freeze-worker"]
     Path("campaign.yaml").write_text(text)
     assert len(read_campaign(Path("campaign.yaml"), {}).scenarios) == 8
+
+
+def test_names_that_clash_are_changed_or_refused(bench):
+    text = starter({"web": {"image": "web", "expose": [80], "scale": 2}, "web-1": {"image": "web", "expose": [80]}})
+    assert list(read_campaign(bench.write(text), {}).services) == ["web", "web-1-service"]
+    with pytest.raises(InputError, match="would share"):
+        starter({"a.b": WEB, "a-b": WEB})
 
 
 def test_only_a_cache_may_lose_writes():

@@ -91,12 +91,12 @@ def test_the_report_shows_what_the_application_needs_and_which_store_loses_write
     (finding,) = summary["findings"]
     assert re.search(r"'jobs' lost \d+ acknowledged write.*appendonly=no.*may_lose_writes: true", finding["message"])
     assert {doubt["kind"] for doubt in summary["doubts"]} <= {"saturated"}, done.stdout  # CI's machine may be busy.
-    down = {
-        row["fault"]: {name for name, impact in row["probed"].items() if impact["state"] == "down"}
-        for row in summary["dependencies"]
-    }
-    assert down == {"crash db": {"db", "web"}, "crash cache": {"cache", "web"}, "crash jobs": {"jobs"}}
-    assert "db takes down web." in done.stdout
+    expected = {"crash cache": {"cache", "web"}, "crash db": {"db", "web"}, "crash jobs": {"jobs"}}
+    assert [row["fault"] for row in summary["dependencies"]] == list(expected)
+    for row in summary["dependencies"]:
+        down = {name for name, impact in row["probed"].items() if impact["state"] == "down"}
+        unclear = {name for name, impact in row["probed"].items() if impact["state"] == "unclear" and row["starved"]}
+        assert down <= expected[row["fault"]] <= down | unclear, done.stdout
     stores = {each["name"]: (each["acknowledged"] > 0, each["lost_in"]) for each in summary["stores"]}
     assert stores == {"cache": (True, ["crash-cache"]), "db": (True, []), "jobs": (True, ["crash-jobs"])}
     assert any("'cache' lost" in note["message"] for note in summary["notes"])

@@ -81,6 +81,8 @@ def test_a_busy_machine_makes_the_blame_unclear(bench):
             call.lag_s.max = 30.0
         if "slow calls" in signs:
             call.quiet_latency_s = {"p75": 30.0}
+        if "mostly slow calls" in signs:
+            call.latency_s.p50 = 30.0
         if "after the undo" in signs:
             for outage in call.outages:
                 outage.start_s = scenario.faults[0].end_s + 0.1
@@ -88,7 +90,12 @@ def test_a_busy_machine_makes_the_blame_unclear(bench):
 
     for signs in ([], ["timeouts"], ["late calls"], ["after the undo"]):
         assert conclusions(judged(*signs)) == ["db takes down web."], signs
-    for signs in (["timeouts", "late calls"], ["timeouts", "slow calls"], ["after the undo", "late calls"]):
+    for signs in (
+        ["timeouts", "late calls"],
+        ["timeouts", "slow calls"],
+        ["timeouts", "mostly slow calls"],
+        ["after the undo", "late calls"],
+    ):
         assert judged(*signs)[0].probed["web"].state == "unclear", signs
         assert "busy machine" in conclusions(judged(*signs))[-1]
     assert judged("timeouts", "after the undo")[0].probed["web"].state == "unclear"

@@ -53,14 +53,20 @@ def test_a_server_answers_and_keeps_writes_until_it_is_frozen(bench, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("reply", "is_up"),
-    [(b"", False), (b"HTTP/1.1 503 No\r\n", False), (b"HTTP/1.1 404 No\r\n", True), (b"ERROR\r\n", True)],
+    ("replies", "is_up"),
+    [
+        ([b"", b""], False),
+        ([b"HTTP/1.1 503 No\r\n"], False),
+        ([b"HTTP/1.1 404 No\r\n"], True),
+        ([b"", b"ERROR\r\n"], True),
+    ],
 )
-def test_any_reply_counts_but_a_server_error(reply, is_up):
+def test_any_reply_counts_but_a_server_error(replies, is_up):
     def serve():
-        with listener.accept()[0] as connection:
-            connection.recv(100)
-            connection.sendall(reply)
+        for reply in replies:
+            with listener.accept()[0] as connection:
+                connection.recv(100)
+                connection.sendall(reply)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from shaketable.importers.starter import (
 
 _HEALTH_URL = re.compile(r"""http://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::(\d+))?(/[\w./-]*)?(?![^\s"';|&])""")
 _USUAL_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+_WORKER_NAME = re.compile(r"worker|consumer|scheduler|celery|sidekiq", re.IGNORECASE)
 _MOST_PORTS = 8
 
 
@@ -39,9 +40,11 @@ def compose_starter(file: Path, folder: Path, drivers: Collection[str] = ()) -> 
     if not any(service.operations for service in services):
         cause = "No service has a TCP port to probe, so a run could measure nothing."
         raise input_error(cause, "Give one `ports` or `expose`.", file=file)
+    _refuse_shared_placeholders(project, lasting)
     notes = copy.notes
     if left_out := [name for name in project.services if name not in lasting]:
         notes.append(f"These get no fault, because they may not keep running: {', '.join(left_out)}.")
+        notes.append("If one of them does, add it to the campaign's `services` and `scenarios`.")
     if unprobed := [service.name for service in services if not service.operations]:
         notes.append(f"These get no probe, so the report cannot show when they are down: {', '.join(unprobed)}.")
     stores, store_notes = stores_section(project, services, drivers)
@@ -57,6 +60,24 @@ def compose_starter(file: Path, folder: Path, drivers: Collection[str] = ()) -> 
     notes += store_notes
     notes.append("The copy has the project's settings. If they name a server outside the project, it will use that.")
     return "\n".join(lines) + "\n", "\n".join([*notes, "Next: shaketable run"])
+
+
+def _refuse_shared_placeholders(project: ComposeProject, names: Sequence[str]) -> None:
+    """Names such as `a.b` and `a-b` are the same in a placeholder."""
+    owners: dict[str, str] = {}
+    for name in names:
+        for port in _ports(project, name):
+            placeholder = f"port.{project.port_name(name)}{port}"
+            if owners.setdefault(placeholder, name) != name:
+                cause = f"The services '{owners[placeholder]}' and '{name}' would share {{{{{placeholder}}}}}."
+                raise input_error(cause, "Rename one of them.", file=project.file)
+
+
+def _name_in_campaign(project: ComposeProject, name: str) -> str:
+    """The replicas of `web` are the hosts `web-1`, `web-2` and so on, so no service may have such a name."""
+    other, _, number = name.rpartition("-")
+    is_taken = other in project.services and project.replicas(other) > 1 and number.isdecimal()
+    return f"{name}-service" if is_taken else name
 
 
 def _usual_override(file: Path) -> list[Path]:
@@ -76,6 +97,8 @@ def _may_be_one_shot(project: ComposeProject, name: str) -> bool:
     if "service_completed_successfully" in conditions:
         return True
     if service.get("restart") in ("always", "unless-stopped") or _ports(project, name) or "healthcheck" in service:
+        return False
+    if _WORKER_NAME.search(name):
         return False
     return not conditions or service.get("restart") == "no" or str(service.get("restart")).startswith("on-failure")
 
@@ -118,7 +141,7 @@ def _service(copy: PrivateCopy, name: str, path: str) -> ServiceUnderTest:
     keys: dict[str, Any] = {"compose": path, "service": name}
     if project.replicas(name) > 1:
         keys["replicas"] = project.replicas(name)
-    return ServiceUnderTest(name, keys, project.replicas(name), operations, fault_types)
+    return ServiceUnderTest(_name_in_campaign(project, name), keys, project.replicas(name), operations, fault_types)
 
 
 def _probes(project: ComposeProject, name: str) -> Iterator[tuple[str, dict[str, Any]]]:

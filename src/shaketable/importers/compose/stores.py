@@ -25,10 +25,10 @@ def stores_section(
             system = keys["ping"].get("system") if isinstance(keys.get("ping"), dict) else None
             if system is None:
                 continue
-            if why := _why_not_written(project, service.name, system, drivers):
+            if why := _why_not_written(project, service.keys["service"], system, drivers):
                 notes.append(f"'{name}' is not checked for lost writes, because {why}.")
                 continue
-            is_cache = system == "redis" and _is_cache(project, service.name)
+            is_cache = system == "redis" and _is_cache(project, service.keys["service"])
             entries[name] = {"may_lose_writes": is_cache}
             if is_cache:
                 notes.append(f"'{name}' looks like a cache, so it may lose writes. If it must not, edit `stores`.")

@@ -14,7 +14,7 @@ from shaketable.reporting.text import table
 TITLE = "Which service takes which down"
 # A few slow calls are usual on a busy machine, so they must fill this share of a fault's time.
 _SLOW_SHARE = 0.5
-# A delay of this share of a call's timeout, with no fault to explain it, suggests that the machine was short of CPU.
+# A delay of this share of a call's timeout suggests that the machine was short of CPU.
 _STARVED_SHARE = 0.25
 # An operation that is always slow says nothing about the machine, so it must be this many times slower than usual.
 _STARVED_SLOWDOWN = 4
@@ -69,14 +69,15 @@ def find_dependencies(plans: Sequence[PlannedScenario], scenarios: Sequence[Scen
 
 
 def _was_starved(scenario: ScenarioSummary, scenarios: Sequence[ScenarioSummary]) -> bool:
-    """Whether the tester sent calls late, or an operation was far slower than usual with no fault in place."""
+    """Whether the tester sent calls late, or an operation was far slower than usual, mostly or with no fault."""
     if any(doubt.kind == "saturated" for doubt in scenario.doubts):
         return True
     for name, found in scenario.operations.items():
         limit_s = _STARVED_SHARE * found.timeout_s
         usual_s = [each.operations[name].usual_latency_s for each in scenarios if name in each.operations]
         slow_s = max(limit_s, _STARVED_SLOWDOWN * min(filter(None, usual_s), default=0.0))
-        if (found.lag_s.max or 0.0) > limit_s or found.quiet_latency_s.get("p75", 0.0) > slow_s:
+        latency_s = max(found.latency_s.p50 or 0.0, found.quiet_latency_s.get("p75", 0.0))
+        if (found.lag_s.max or 0.0) > limit_s or latency_s > slow_s:
             return True
     return False
 
@@ -163,7 +164,7 @@ def conclusions(rows: Sequence[DependencyRow]) -> list[str]:
         else:
             sentences.append(f"The run does not show whether {service} takes another service down.")
     if any(row.starved and impact.state == "unclear" for row in rows for impact in row.probed.values()):
-        sentences.append("Calls were late or slow with no fault, so a busy machine may explain what is unclear.")
+        sentences.append("Calls were late or unusually slow, so a busy machine may explain what is unclear.")
     return sentences
 
 

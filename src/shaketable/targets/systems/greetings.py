@@ -17,15 +17,23 @@ _GREETINGS: dict[str | None, tuple[bytes, bytes]] = {
     # Most servers answer this in some way, if only with an error of their own protocol.
     None: (b"GET / HTTP/1.0\r\n\r\n", rb"(?!HTTP/1\.. 5)."),
 }
+# Some servers, such as memcached, hang up on HTTP on purpose, but answer any other line.
+_PLAIN_LINE = b"version\r\n"
 _SHOWN_BYTES = 100
+
+
+def _reply_to(message: bytes, address: str, port: int, timeout_s: float) -> bytes:
+    with socket.create_connection((address, port), timeout_s) as connection:
+        connection.sendall(message)
+        return connection.recv(4096)
 
 
 def greet(system: str | None, address: str, port: int, timeout_s: float) -> None:
     """Raise an exception unless the server replies as a working one does."""
     greeting, pattern = _GREETINGS[system]
-    with socket.create_connection((address, port), timeout_s) as connection:
-        connection.sendall(greeting)
-        reply = connection.recv(4096)
+    reply = _reply_to(greeting, address, port, timeout_s)
+    if not reply and system is None:
+        reply = _reply_to(_PLAIN_LINE, address, port, timeout_s)
     if not reply:
         raise ConnectionError("the connection was closed without a reply")
     if not re.match(pattern, reply, re.DOTALL):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from shaketable.core.description.campaign import Campaign
     from shaketable.engine.runner import Runner
     from shaketable.engine.workload.observers import WorkloadObserver
-    from shaketable.targets.systems.stores.reading import Store
+    from shaketable.targets.systems.stores.reading import CheckedStore
 
 
 class StoreSection(Section):
@@ -43,7 +43,7 @@ class StoresChecker(BuiltInChecker, ReadsCampaign):
     def named_operations(self, section: Mapping[str, StoreSection]) -> Mapping[tuple[str, ...], str]:
         return {("stores", name): name for name in section}
 
-    def read(self, section: Mapping[str, StoreSection], context: ReadContext) -> list[Store]:
+    def read(self, section: Mapping[str, StoreSection], context: ReadContext) -> list[CheckedStore]:
         from shaketable.targets.systems.stores.reading import read_store
 
         return [read_store(name, each, context) for name, each in section.items()]
@@ -53,7 +53,7 @@ class StoresChecker(BuiltInChecker, ReadsCampaign):
 
         return with_writes(campaign, campaign.options[self.name], document)
 
-    def start(self, runner: Runner, options: list[Store]) -> WorkloadObserver:
+    def start(self, runner: Runner, options: list[CheckedStore]) -> WorkloadObserver:
         from shaketable.targets.systems.stores.watching import StoresObserver
 
         return StoresObserver(runner, options)

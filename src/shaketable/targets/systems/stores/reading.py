@@ -20,7 +20,7 @@ PARAMETER = "value"
 
 
 @dataclass(frozen=True)
-class Store:
+class CheckedStore:
     """A database that the run writes to. `name` is that of its operation, and `server` is as the campaign has it."""
 
     name: str
@@ -59,17 +59,17 @@ class _StoreRead(Protocol):
         return client_of(request.options, request.timeout_s).read()
 
 
-def read_store(name: str, section: StoreSection, context: ReadContext) -> Store:
+def read_store(name: str, section: StoreSection, context: ReadContext) -> CheckedStore:
     """Raises InputError unless the operation is a `ping` that logs in."""
     operation = context.top.operations.get(name)
     server = options_of(operation, all_kinds(Protocol)["ping"]) if operation else None
     if not isinstance(server, PingSection) or not server.system or not server.login:
         cause = f"The operation '{name}' is not a `ping` that logs in to a `system`."
         raise context.document.error(("stores", name), cause, "Name such a `ping`, or use `durability`.")
-    return Store(name, server, section.may_lose_writes)
+    return CheckedStore(name, server, section.may_lose_writes)
 
 
-def with_writes(campaign: Campaign, stores: Sequence[Store], document: Document) -> Campaign:
+def with_writes(campaign: Campaign, stores: Sequence[CheckedStore], document: Document) -> Campaign:
     """The campaign in whose workloads each store's operation writes. Everywhere else it stays a plain ping."""
     names_by_server: dict[tuple[str, str], str] = {}
     for store in stores:
@@ -107,7 +107,7 @@ def _writing(load: Load) -> Load:
     return replace(load, operation=replace(load.operation, call_spec=write))
 
 
-def _is_in_the_copy(store: Store, campaign: Campaign) -> bool:
+def _is_in_the_copy(store: CheckedStore, campaign: Campaign) -> bool:
     provision, service = campaign.provision, campaign.system.operations[store.name].service
     is_published = provision and service and provision.publishes(service, store.server.port)
     return bool(is_published) and store.server.address == "127.0.0.1"

@@ -15,7 +15,7 @@ from shaketable.engine.workload.observers import NotObservable, Observers, Workl
 from shaketable.targets.systems.promises import BrokenPromise
 from shaketable.targets.systems.stores.clients import client_of
 from shaketable.targets.systems.stores.events import StoreReadBack
-from shaketable.targets.systems.stores.reading import PARAMETER, Store, ping_of, reading_call
+from shaketable.targets.systems.stores.reading import PARAMETER, CheckedStore, ping_of, reading_call
 
 # A store is one server, so an acknowledged write is visible at once.
 _VISIBLE_WITHIN_S = 0.5
@@ -24,7 +24,7 @@ _VISIBLE_WITHIN_S = 0.5
 class StoreLog(WriteLog):
     """The durability check of one store. Its diagnostics name the store, and a loss may be only a note."""
 
-    def __init__(self, runner: Runner, store: Store) -> None:
+    def __init__(self, runner: Runner, store: CheckedStore) -> None:
         read = reading_call(runner.campaign.system.operations[store.name].call_spec)
         super().__init__(runner, DurabilityOptions(store.name, PARAMETER, read, _VISIBLE_WITHIN_S))
         self._store, self._values = store, runner.caller.values
@@ -87,7 +87,7 @@ class StoreLog(WriteLog):
 class StoresObserver(WorkloadObserver):
     """Passes each hook on to the checks of all the stores."""
 
-    def __init__(self, runner: Runner, stores: Sequence[Store]) -> None:
+    def __init__(self, runner: Runner, stores: Sequence[CheckedStore]) -> None:
         self._logs = {store.name: StoreLog(runner, store) for store in stores if store.has_driver}
         self._all = Observers(list(self._logs.values()))
         for store in stores:
