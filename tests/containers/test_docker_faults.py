@@ -39,8 +39,12 @@ def test_downtime_agrees_with_a_prober_and_similar_names_are_spared(boxes):
             {
                 "services": services,
                 **load_on({name: f"http://127.0.0.1:{port}/" for name, port in ports.items()}),
-                "faults": [{**keys, "service": name, "at": ["1s"], "lasts": "4s"} for name, keys in faults.items()],
-                "duration": "6s",
+                # They begin in turn, or their scripts would starve the load and the prober on a small machine.
+                "faults": [
+                    {**keys, "service": name, "at": [f"{0.5 + 0.7 * index:g}s"], "lasts": "3s"}
+                    for index, (name, keys) in enumerate(faults.items())
+                ],
+                "duration": "9s",
                 "recover_within": "60s",
             }
         )
@@ -176,25 +180,26 @@ def test_a_delay_slows_the_replies(boxes):
     wait_until(lambda: reply_s() < 0.5)
 
 
-def test_a_fault_that_a_restart_cuts_short_makes_the_run_inconclusive(boxes):
+def test_a_fault_that_a_restart_cuts_short_is_reported_so(boxes):
     syncs = "while true; do dd if=/www/index.html of=/f conv=fsync; sleep 0.2; done"
-    boxes.start(near="lab/bare:1", far=f"lab/busybox:1 sh -c '{syncs}'")
+    boxes.start(near="lab/bare:1", far=f"lab/busybox:1 sh -c '{syncs}'", frozen="lab/bare:1")
     faults = [
-        {"type": "partition", "service": "near", "from": "far"},
+        {"type": "partition", "service": "near", "from": "far", "name": "partition"},
         {"type": "slow_disk", "service": "far", "by": "10ms"},
+        {"type": "freeze", "service": "frozen", "name": "freeze"},
     ]
     services = {name: {"container": name} for name in boxes.names}
     campaign = idle_campaign(services, [{**each, "at": ["0s"], "lasts": "100s"} for each in faults], "100s")
-    campaign["operations"]["idle"]["run"] = ["sh", "-c", 'echo "$0" >>addresses', "{{address.far}}"]
     with boxes.launch(campaign, len(faults)) as run:
         try:
-            boxes.lab.sh("docker kill far")
+            boxes.lab.sh("docker restart -t 0 frozen; docker kill far")
             boxes.start(newcomer="lab/bare:1")  # It takes the address that is free now.
             boxes.lab.sh("docker start far")
-            address, seen = boxes.address("far"), boxes.bench.folder / "addresses"
-            wait_until(lambda: address in seen.read_text().split(), 60, 0.1)
+            wait_until(lambda: len(boxes.bench.events("fault-ended")) == 2, 60, 0.1)
+            assert boxes.tables("near") == ""
         finally:
             run.terminate()
-    doubts = str(boxes.bench.summary()["doubts"])
-    assert "'far' got a new address" in doubts
-    assert "its container ended or restarted" in doubts
+    summary = boxes.bench.summary()
+    assert faults_of(summary)["freeze"]["ended_by"] == "supervisor"
+    assert "'far' got a new address" in str(summary["doubts"])
+    assert "on 'far' was incomplete: its container ended or restarted" in str(summary["doubts"])

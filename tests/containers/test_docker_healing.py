@@ -62,7 +62,7 @@ def test_a_helper_that_is_stopped_undoes_its_fault_and_the_run_still_ends_cleanl
     assert "Nothing to heal" in boxes.lab.shaketable("heal").stdout
 
 
-def test_a_stop_hits_a_container_that_has_just_restarted_and_fails_on_one_that_has_gone(boxes):
+def test_a_stop_follows_a_restart_but_not_a_replacement(boxes):
     """A lease is written a moment before its fault is due."""
     boxes.start(moving="lab/bare:1")
     engine, state = ContainerEngine(), state_of(boxes.inspect("moving")[0])
@@ -74,5 +74,9 @@ def test_a_stop_hits_a_container_that_has_just_restarted_and_fails_on_one_that_h
     boxes.lab.sh("docker restart -t 0 moving")
     assert (status_of(scripts.inject), boxes.pid("moving"), status_of(scripts.over)) == (0, 0, 1)
     assert (status_of(scripts.undo), status_of(scripts.over)) == (0, 0)
-    boxes.lab.sh("docker rm -f moving")
+    boxes.lab.sh("docker kill moving; docker rename moving old")
+    boxes.names.append("old")
+    boxes.start(moving="lab/bare:1")
+    assert (status_of(scripts.undo), boxes.pid("old")) == (0, 0)
+    boxes.lab.sh("docker rm old")
     assert (status_of(scripts.inject), status_of(scripts.undo)) == (1, 0)

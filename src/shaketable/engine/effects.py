@@ -61,7 +61,9 @@ class Effects:
                 recorder.record(PacketsCounted(recorder.now(), number, host, counters["met"]))
             met[host] += counters["met"]
             met.update({victim: counters[f"to_{index}"] for index, victim in enumerate(hosts)})
-        if is_whole:
+        # A namespace or a table that went early took its counters with it. That has a doubt of its own.
+        are_counters_lost = any("doubt" in lease.state and "counted" not in lease.state for lease in leases)
+        if is_whole and not are_counters_lost:
             self._traffic.setdefault(id(plan.kind), _Traffic(plan, recorder.now())).by_victim.update(met)
 
     def _note_log_elsewhere(self, file: str, plan: FaultPlan) -> None:

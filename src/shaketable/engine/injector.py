@@ -198,7 +198,9 @@ class FaultInjector:
                     for suspicion in fault.suspicions:
                         checks.enter_context(self._victim_check.watching(plan, suspicion))
                     ended_itself = await self._wait_out(fault)
-                self._doubt_if_the_other_side_moved(fault)
+                for host in self._moved(fault):
+                    message = f"The fault '{plan.name}' was incomplete: '{host}' got a new address while it lasted."
+                    self._recorder.add_diagnostic("doubt", "fault-partial", message)
         finally:
             if watching:
                 watching.cancel()
@@ -292,6 +294,8 @@ class FaultInjector:
             if await self._is_over(fault):
                 self._recorder.record(FaultEnded(now(), fault.number, "supervisor"))
                 return True
+            if self._moved(fault):
+                break  # The old address may now be that of a container which was not chosen.
             if last_look:
                 if plan.kind.supervised:
                     what = "the host did not come back" if plan.kind.cuts_host else "no supervisor restarted it"
@@ -301,13 +305,14 @@ class FaultInjector:
                 break
         return False
 
-    def _doubt_if_the_other_side_moved(self, fault: _Injection) -> None:
-        """A partition drops the addresses that it began with. A container that restarts may get another."""
-        for host in fault.plan.kind.apart_from:
-            replica = self._fleet.replicas.latest.get(host)
-            if replica and not set(routable(replica.state.addresses)) <= set(fault.addresses[host]):
-                message = f"The fault '{fault.plan.name}' was incomplete: '{host}' got a new address while it lasted."
-                self._recorder.add_diagnostic("doubt", "fault-partial", message)
+    def _moved(self, fault: _Injection) -> list[str]:
+        """The replicas on the other side of a partition that now have an address which it does not drop."""
+        latest = self._fleet.replicas.latest
+        return [
+            host
+            for host in fault.plan.kind.apart_from
+            if host in latest and not set(routable(latest[host].state.addresses)) <= set(fault.addresses[host])
+        ]
 
     async def _is_over(self, fault: _Injection) -> bool:
         if fault.plan.kind.cuts_host and fault.plan.kind.supervised:
@@ -373,7 +378,7 @@ def _poll_interval_s(fault: _Injection) -> float:
     """How often to check whether the system has ended the fault itself."""
     if fault.plan.kind.supervised:
         return 0.02  # The moment of the restart is part of what is measured.
-    return 0.25 if fault.can_end_itself else fault.plan.lasts_s
+    return 0.25 if fault.can_end_itself or fault.plan.kind.apart_from else fault.plan.lasts_s
 
 
 def _processes_hit(lease: Lease) -> list[HitProcess]:

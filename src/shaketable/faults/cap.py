@@ -8,6 +8,7 @@ from shaketable.config.fields import Count, Section, Size
 from shaketable.core.description.faults import FaultAction, FaultTarget, Scripts
 from shaketable.core.description.hosts import Need, program
 from shaketable.engine.leases.shell import library
+from shaketable.faults.containers import until_it_ends
 from shaketable.runtimes.control import service_script
 
 # For each key, the name of its limit in prlimit and in /proc/PID/limits.
@@ -63,6 +64,7 @@ class Cap(FaultAction):
         return Scripts(
             inject=service_script(target, f"{head}\ncap"),
             undo=service_script(target, f"{head}\nuncap"),
+            over=until_it_ends(target),
             timeout_s=self.timeout_s,
             by_hand=f"run `prlimit --pid PID --{resource}=LIMIT: --rss=RSS:` for each line `PID LIMIT RSS` of the "
             f"lease's file `limits`, and for any other process that has {mark} in /proc/PID/limits",

@@ -3,10 +3,11 @@
 import shlex
 from dataclasses import replace
 
-from shaketable.core.description.faults import Scripts
+from shaketable.core.description.faults import FaultTarget, Scripts
 from shaketable.core.description.replicas import ResolvedReplica
 from shaketable.engine.hosts.stations import container_script
 from shaketable.engine.leases.shell import library
+from shaketable.runtimes.control import service_script
 
 # The timer on the client waits this long, so that the timer on the station goes first.
 _AFTER_THE_STATION_S = 5.0
@@ -26,6 +27,11 @@ def in_its_network(scripts: Scripts, replica: ResolvedReplica) -> Scripts:
         confirm=scripts.confirm and entering("find_network || exit 1", scripts.confirm),
         by_hand=f"enter the network of '{replica.state.name}' with `nsenter --net`, and {scripts.by_hand}",
     )
+
+
+def until_it_ends(target: FaultTarget) -> str | None:
+    """The `over` script of a fault that goes with its victims, as when a liveness probe restarts a frozen container."""
+    return service_script(target, "none_survive") if target.replica else None
 
 
 def starting_again(

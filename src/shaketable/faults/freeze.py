@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from shaketable.config.fault_types import FaultContext
 from shaketable.core.description.faults import FaultAction, FaultTarget, Scripts
+from shaketable.faults.containers import until_it_ends
 from shaketable.faults.named_process import ProcessOptions, SignalFaultType, named_script, read_process
 from shaketable.runtimes.control import service_script
 
@@ -28,6 +29,7 @@ class Freeze(FaultAction):
         return Scripts(
             inject=self._script(target, "freeze"),
             undo=self._script(target, "end_freeze"),
+            over=until_it_ends(target),
             timeout_s=self.timeout_s,
             by_hand="send SIGCONT to the pids in the first column of the lease's file `victims`"
             + (", and then to those in its file `parents`" if self.process else ""),

@@ -91,7 +91,7 @@ class Platform(ABC):
 
     @abstractmethod
     def start_again(self, state: ReplicaState) -> str:
-        """The sh that starts the container unless it runs. It succeeds if the container has been removed."""
+        """The sh that starts the container unless it runs. It leaves one that has been removed or replaced."""
 
     @abstractmethod
     def helper(self, node: str, name: str, tag: str, command: Sequence[str]) -> Helper:

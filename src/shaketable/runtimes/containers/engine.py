@@ -107,7 +107,7 @@ printf %s "$now" | grep -m 1 '^ *"StartedAt": ' >{_NOTED_START} || exit 1"""
         # For a moment after its last process has died, the engine still says that a container runs.
         return f"""for _ in $(seq 50); do
     {self._look_or_leave(state)}
-    {_RUNS} || exec {self._sh("start", state.id)}
+    {_RUNS} || {{ {self._leave_if_replaced(state)}; exec {self._sh("start", state.id)}; }}
     {_started_at(state)} || exit 0
     [ "$({self._sh("top", state.id)} 2>/dev/null | grep -vc defunct)" -lt 2 ] || exit 0
     sleep 0.1
@@ -139,6 +139,12 @@ echo "$said" >&2; exit 1"""
         """The sh that sets `now` to the container's description, and ends the script well if it has been removed."""
         gone = """echo "$now" | grep -qi 'no such container' && exit 0; echo "$now" >&2; exit 1"""
         return f"now=$({self._sh('container', 'inspect', state.id)} 2>&1) || {{ {gone}; }}"
+
+    def _leave_if_replaced(self, state: ReplicaState) -> str:
+        """The sh that ends the script well if another container has taken its name. The two may share a volume."""
+        holder = self._sh("container", "inspect", "--format={{.Name}} {{.Id}}", state.name)
+        name = shlex.quote(f"{state.name} ")
+        return f"holder=$({holder} 2>/dev/null); case ${{holder#/}} in {name}{state.id}) ;; {name}*) exit 0 ;; esac"
 
     def _sh(self, *arguments: str) -> str:
         return shlex.join([*self.command, *arguments])
