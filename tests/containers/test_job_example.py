@@ -1,54 +1,88 @@
-"""The Role of examples/kubernetes is enough for a campaign, and the Job beside it is valid."""
+"""The Role of examples/kubernetes is enough for a run in a pod, and the Job beside it is valid."""
 
 import json
 
-from support.bench import ROOT
+import pytest
+from support.bench import ROOT, wait_until
+from support.boxes import idle_campaign
+from support.engines import SharedLab
+from support.pods import Namespace, bare_pod, lives, namespace_in, service, workload
 
 EXAMPLES = ROOT / "examples" / "kubernetes"
-CAMPAIGN = """
-    services:
-      web: {pods: deployment/web}
-    operations:
-      home: {http: {url: "http://web.least/"}, timeout: 1s}
-    workload:
-      home: {rate: 5/s}
-    faults:
-      - {type: freeze, service: web, at: [1s], lasts: 1s}
-      - {type: evict, service: web, at: [3s], lasts: 60s}
-    duration: 6s
+BECOME_THE_POD = """
+    hostname tester
+    mkdir -p /run/secrets && mount -t tmpfs pod /run/secrets
+    mkdir /run/secrets/kubernetes.io && cp -r serviceaccount /run/secrets/kubernetes.io/
+    export KUBECONFIG=/dev/null KUBERNETES_SERVICE_HOST=10.96.0.1 KUBERNETES_SERVICE_PORT=443
+    exec "$@"
 """
-SET_UP = f"""
-    kubectl create namespace least
-    cp "$KUBECONFIG" admin && cp "$KUBECONFIG" account && export KUBECONFIG=$PWD/admin
-    kubectl config set-context --current --namespace least
-    kubectl apply --filename {EXAMPLES}/rbac.yaml
-    kubectl apply --dry-run=server --validate=strict --filename {EXAMPLES}/job.yaml
-    kubectl create deployment web --image lab/busybox:1 --dry-run=client --output json |
-        kubectl patch --local --filename - --output json --patch "$QUICK" | kubectl apply --filename -
-    kubectl expose deployment web --port 80
-    kubectl rollout status deployment/web --timeout 90s
-    curl --silent --max-time 1 --retry 30 --retry-delay 1 --retry-all-errors web.least
-    kubectl --kubeconfig account config set-credentials admin --token "$(kubectl create token shaketable)"
-    kubectl --kubeconfig account config set-context --current --namespace least
-"""
-QUICK = json.dumps({"spec": {"template": {"spec": {"terminationGracePeriodSeconds": 1}}}})
 
 
-def test_the_role_is_enough_and_a_smaller_one_is_not(bench, kubernetes_lab):
-    campaign, account = bench.write(CAMPAIGN), {"KUBECONFIG": str(bench.folder / "account")}
-    try:
-        kubernetes_lab.sh(SET_UP, env={"QUICK": QUICK})
-        assert "Forbidden" in kubernetes_lab.run("kubectl", "get", "pods", "-n", "default", env=account).stderr
+class InThePod(SharedLab):
+    """Gives each command the host name, the variables and the service account that it would have in `tester`."""
 
-        done = kubernetes_lab.shaketable("run", campaign, "--out", bench.new_out(), env=account)
+    def start(self, *words, **options):
+        return super().start("unshare", "--mount", "--uts", "sh", "-ec", BECOME_THE_POD, "-", *words, **options)
 
-        assert len(bench.events("fault-held")) == len(bench.events("fault-ended")) == 2, done.stdout + done.stderr
-        saved = [path.read_text(errors="replace") for path in bench.out.rglob("*") if path.is_file()]
-        assert not [text for text in (done.stdout, done.stderr, *saved) if "forbidden" in text.lower()]
 
-        without_exec = json.dumps([{"op": "remove", "path": "/rules/7"}])
-        kubernetes_lab.sh(f"kubectl --namespace least patch role shaketable --type json --patch '{without_exec}'")
-        refused = kubernetes_lab.shaketable("check", campaign, env=account)
-        assert (refused.returncode, "pods/exec" in refused.stderr) == (2, True), refused.stderr
-    finally:
-        kubernetes_lab.sh("kubectl --namespace least delete deployment,service,pods --all --now --wait=false")
+@pytest.fixture
+def namespace(bench, kubernetes_lab):
+    with namespace_in(bench, kubernetes_lab) as made:
+        made.kubectl(f"apply --filename {EXAMPLES}/rbac.yaml")
+        # The tester's own pod has the label of the victim, but is not behind its Service.
+        victim = workload("web")
+        victim["spec"]["template"]["metadata"]["labels"]["role"] = "web"
+        made.create(victim, service("web", selector={"role": "web"}), bare_pod("tester", {"app": "web"}))
+        kubernetes_lab.sh(f"""mkdir serviceaccount && cd serviceaccount && cp /run/lab/api.crt ca.crt
+            echo {made.name} >namespace; kubectl --namespace {made.name} create token shaketable >token""")
+        made.wait_for(2)
+        wait_until(lambda: made.answers("web"), 60, 0.2)
+        yield made
+
+
+@pytest.fixture
+def job(bench, kubernetes_lab, namespace):
+    return Namespace(bench, InThePod(kubernetes_lab.lab), namespace.name)
+
+
+def test_the_role_is_enough_and_a_smaller_one_is_not(bench, namespace, job):
+    namespace.kubectl(f"apply --dry-run=server --validate=strict --filename {EXAMPLES}/job.yaml")
+    assert "Forbidden" in job.lab.run("kubectl", "get", "pods", "--namespace", "default").stderr
+    tester = lives(namespace.pods("!role"))
+    campaign = {
+        "services": {"web": {"pods": "deployment/web"}},
+        "operations": {"home": {"http": "http://{{service.web}}/", "timeout": "1s"}},
+        "workload": {"home": {"rate": "5/s"}},
+        "faults": [
+            {"type": "freeze", "service": "web", "at": ["0s"], "lasts": "500ms"},
+            {"type": "evict", "service": "web", "at": ["1s"], "lasts": "60s"},
+        ],
+        "duration": "4s",
+    }
+
+    job.run(campaign)
+
+    assert len(bench.events("fault-held")) == len(bench.events("fault-ended")) == 2, job.progress
+    saved = [path.read_text(errors="replace") for path in bench.out.rglob("*") if path.is_file()]
+    assert not [text for text in (job.progress, *saved) if "forbidden" in text.lower()]
+    assert lives(namespace.pods("!role")) == tester
+
+    without_exec = json.dumps([{"op": "remove", "path": "/rules/7"}])
+    namespace.kubectl(f"patch role shaketable --type json --patch '{without_exec}'")
+    refused = job.check(campaign)
+    assert (refused.returncode, "pods/exec" in refused.stderr) == (2, True), refused.stderr
+
+
+def test_the_helper_of_a_killed_job_undoes_its_fault_and_goes_with_the_job(namespace, job):
+    # The selector matches the tester's pod too. If that counted, the fault would need a `pick`.
+    fault = {"type": "freeze", "service": "web", "at": ["0s"], "lasts": "10m"}
+    job.kill(job.launch(idle_campaign({"web": {"pods": "app=web"}}, [fault], "10m"), 1))
+    assert (namespace.answers("web"), len(namespace.helpers())) == (False, 1)
+
+    namespace.kubectl("delete pod tester --wait=false")
+
+    wait_until(lambda: not namespace.helpers(), 60, 0.5)
+    assert namespace.answers("web")
+    # A ledger on a persistent volume outlives the Job, and still has the lease.
+    healed = job.lab.shaketable("heal")
+    assert (healed.returncode, namespace.helpers()) == (0, []), healed.stderr

@@ -1,16 +1,13 @@
 """Each fault has its effect on a real pod and on no other, and heals whatever becomes of the tester and the pod."""
 
-import json
 import re
-import subprocess
-import sys
+import time
 
 import pytest
 from support.bench import ROOT, kinds, operation, wait_until
 from support.boxes import idle_campaign
-from support.pods import bare_pod, namespace_in, service, workload
-
-INTERVAL_S, TIMEOUT_S = 0.25, 2.0
+from support.downtime import BOUND_S, assert_downtime_agrees, load_on, probing
+from support.pods import bare_pod, faults_of, lives, namespace_in, service, workload
 
 
 @pytest.fixture
@@ -19,74 +16,158 @@ def namespace(bench, kubernetes_lab):
         yield made
 
 
-def faults_of(summary):
-    return {fault["name"]: fault for fault in summary["scenarios"][0]["faults"]}
-
-
-def lives(pods):
-    """What would change if a pod were replaced, or its container restarted."""
-    return {name: (pod["metadata"]["uid"], pod["status"]["containerStatuses"]) for name, pod in pods.items()}
-
-
 def test_downtime_agrees_with_a_prober_and_similar_pods_are_spared(bench, kubernetes_lab, namespace):
-    faults = {
-        "web": {"type": "freeze", "lasts": "4s"},
-        "web-a": {"type": "isolate", "lasts": "4s"},
-        "web-b": {"type": "crash", "lasts": "60s", "restart": "supervisor"},
-        "web-c": {"type": "delete", "lasts": "3s"},
+    undone = {
+        "web": {"type": "freeze"},
+        "web-a": {"type": "isolate"},
+        "web-b": {"type": "disconnect", "port": 80},
+        "web-c": {"type": "loss", "share": "100%"},
     }
+    restarted = {
+        "web-d": {"type": "crash", "lasts": "60s", "restart": "supervisor"},
+        "web-e": {"type": "stop", "grace": "1s"},
+    }
+    replaced = {"web-f": {"type": "delete"}, "web-g": {"type": "evict"}}
+    faults = undone | restarted | replaced
     with namespace_in(bench, kubernetes_lab) as other:
         other.create(workload("web"), service("web"))
         # The bare pod has the label of the Deployment `web`, but no part in it.
-        namespace.create(bare_pod("web-twin", {"app": "web", "twin": "yes"}), service("twin", selector={"twin": "yes"}))
+        objects = [bare_pod("web-twin", {"app": "web", "role": "twin"}), service("twin", selector={"role": "twin"})]
         for name in faults:
-            kind = "StatefulSet" if name == "web-c" else "Deployment"
-            own = service(name)
-            described = workload(name, kind)
+            described = workload(name, "StatefulSet" if name == "web-f" else "Deployment")
             described["spec"]["template"]["metadata"]["labels"]["role"] = name
-            own["spec"]["selector"] = {"role": name}
-            namespace.create(described, own)
-        namespace.wait_for(5)
+            objects += [described, service(name, selector={"role": name})]
+        namespace.create(*objects)
+        namespace.wait_for(len(faults) + 1)
         other.wait_for(1)
-        wait_until(lambda: all(map(namespace.answers, [*faults, "twin"])) and other.answers("web"), 60, 0.2)
-        spared = lives(namespace.pods("twin=yes")), lives(other.pods())
-        targets = {name: f"{namespace.address(name)}:80" for name in [*faults, "twin"]}
-        targets["other"] = f"{other.address('web')}:80"
+        addresses = {name: namespace.address(name) for name in [*faults, "twin"]} | {"other": other.address("web")}
+        for address in addresses.values():
+            kubernetes_lab.sh(f"curl --silent --max-time 1 --retry 60 --retry-delay 1 --retry-all-errors {address}")
+        before, other_before = namespace.pods(), other.pods()
         services = {name: namespace.keys(f"deployment/{name}") for name in faults}
-        services["web-a"]["pods"], services["web-c"]["pods"] = "app=web-a", "statefulset/web-c"
+        services["web-a"]["pods"], services["web-f"]["pods"] = "app=web-a", "statefulset/web-f"
         urls = {name: f"http://{{{{service.{name}}}}}/" for name in faults}
         campaign = {
             "services": services,
-            "operations": {
-                **{name: {"http": {"url": url, "connections": "new"}, "timeout": "2s"} for name, url in urls.items()},
-                "direct": {"http": "http://{{address.web-c-0}}/", "timeout": "2s"},
-            },
-            "workload": {name: {"rate": "4/s"} for name in [*faults, "direct"]},
-            "faults": [{**keys, "name": name, "service": name, "at": ["1s"]} for name, keys in faults.items()],
+            **load_on({**urls, "direct": "http://{{address.web-f-0}}/"}),
+            "faults": [
+                {"name": name, "service": name, "at": ["1s"], "lasts": "4s", **keys} for name, keys in faults.items()
+            ],
             "duration": "6s",
             "recover_within": "60s",
         }
-        prober = [sys.executable, ROOT / "tests/support/port_prober.py", INTERVAL_S, TIMEOUT_S, *targets.values()]
-        with kubernetes_lab.start(*prober, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as probing:
+        with probing(kubernetes_lab, {name: f"{address}:80" for name, address in addresses.items()}) as down_s:
             summary = namespace.run(campaign)
-            down_s = json.loads(probing.communicate("")[0])
-        assert (lives(namespace.pods("twin=yes")), lives(other.pods())) == spared
+        assert lives(other.pods()) == lives(other_before)
     assert f"in the namespace '{namespace.name}' of the context 'lab'" in namespace.progress.split("Running ")[1]
-    assert [fault["took_hold"] for fault in faults_of(summary).values()] == [True] * 4
-    for name in faults:
-        measured, slack_s = operation(summary, name), 2 * INTERVAL_S + 0.05
-        assert measured["downtime_low_s"] - slack_s <= down_s[targets[name]] <= measured["downtime_high_s"] + slack_s
-    assert min(down_s[targets["web"]], down_s[targets["web-a"]]) > 0
-    assert max(down_s[targets["twin"]], down_s[targets["other"]]) < down_s[targets["web"]]
+    assert {name: fault["took_hold"] for name, fault in faults_of(summary).items()} == dict.fromkeys(faults, True)
+    assert_downtime_agrees(summary, down_s, faults)
+    assert min(down_s[name] for name in undone) > BOUND_S
+    assert (down_s["twin"], down_s["other"]) == (0, 0)
+    assert fates(before, namespace.pods()) == {
+        **dict.fromkeys([*undone, "twin"], "as before"),
+        **dict.fromkeys(restarted, "restarted"),
+        **dict.fromkeys(replaced, "replaced"),
+    }
     assert len(faults_of(summary)["web"]["processes"]) == 1
-    assert faults_of(summary)["web-b"]["ended_by"] == "supervisor"
-    assert namespace.pod("web-b")["status"]["containerStatuses"][0]["restartCount"] == 1
+    assert faults_of(summary)["web-d"]["ended_by"] == "supervisor"
     # The load followed the new pod to its address.
-    assert not any(outage["open"] for outage in operation(summary, "direct")["outages"])
+    assert [outage["open"] for outage in operation(summary, "direct")["outages"]] == [False]
     assert namespace.helpers() == []
 
 
-def test_faults_heal_without_the_tester_although_the_context_and_the_pods_change(bench, kubernetes_lab, namespace):
+def fates(before, after):
+    """By the label `role` of each pod, what has become of it."""
+    uids = {pod["metadata"]["uid"] for pod in before.values()}
+    found = {}
+    for pod in after.values():
+        restarts = pod["status"]["containerStatuses"][0]["restartCount"]
+        fate = {0: "as before", 1: "restarted"}.get(restarts) if pod["metadata"]["uid"] in uids else "replaced"
+        found[pod["metadata"]["labels"]["role"]] = fate
+    return found
+
+
+def test_the_effects_of_the_other_faults_show_from_outside(kubernetes_lab, namespace):
+    write = "dd if=/www/index.html of=/f conv=fsync"
+    loops = {
+        "slow": f"while true; do time -f %e -o /new {write}; mv /new /took; sleep 0.2; done",
+        "failing": f"while true; do {write}; echo $? >/status; sleep 0.2; done",
+    }
+    for name, loop in loops.items():
+        namespace.create(workload(name, image="lab/busybox:1", command=["sh", "-c", f"httpd -h /www; {loop}"]))
+    namespace.create(service("slow"), workload("capped"), workload("squeezed"))
+    namespace.wait_for(4)
+    names, before = [*loops, "capped", "squeezed"], namespace.pods()
+    pids = {name: namespace.pid(name) for name in names}
+    addresses = {name: namespace.pod(name)["status"]["podIP"] for name in names}
+    faults = [
+        {"type": "slow_disk", "service": "slow", "by": "1s"},
+        {"type": "disk_error", "service": "failing"},
+        {"type": "cap", "service": "squeezed", "open_files": 7},
+        {"type": "cpu", "service": "capped", "cores": 1},
+        {"type": "memory", "service": "squeezed", "size": "32MiB"},
+        {"type": "partition", "service": "failing", "from": "slow"},
+        {"type": "bandwidth", "service": "slow", "rate": "1Mbit/s"},
+    ]
+
+    def reaches(address):
+        return f"nsenter -t {pids['failing']} -n curl --silent --max-time 1 {address}"
+
+    def has_process(name, awk):
+        """Whether the cgroups of the app's container hold a process whose `stat` passes the test."""
+        in_container = f"grep -ls {namespace.container_id(name)} /proc/[0-9]*/cgroup | sed s/cgroup$/stat/"
+        return f"cat $({in_container}) | awk '{awk} {{ found = 1 }} END {{ exit !found }}'"
+
+    signs = {
+        "syncs are slow": f"grep '^[1-9]' /proc/{pids['slow']}/root/took",
+        "syncs fail": f"grep 1 /proc/{pids['failing']}/root/status",
+        "files are capped": f"grep 'open files  *7 ' /proc/{pids['squeezed']}/limits",
+        "CPU is taken": has_process("capped", "$14 + $15 > 20"),  # It has run for 0.2 s.
+        "memory is taken": has_process("squeezed", "$24 >= 8192"),  # It has 32 MiB of pages.
+        "the pod is cut off": f"! {reaches(addresses['slow'])}",
+        "its Service is cut off": f"! {reaches(namespace.address('slow'))}",
+        "traffic is shaped": f"nsenter -t {pids['slow']} -n tc class show dev eth0 | grep 'rate 1Mbit'",
+    }
+    questions = {**signs, "a third pod is cut off": f"! {reaches(addresses['capped'])}"}
+
+    def seen():
+        script = "".join(f"({sh}) >/dev/null 2>&1 && echo {sign} & " for sign, sh in questions.items())
+        return set(kubernetes_lab.sh(f"{script} wait", check=False).splitlines())
+
+    def await_signs(expected):
+        give_up = time.monotonic() + 45
+        while (found := seen()) != expected:
+            assert time.monotonic() < give_up, found ^ expected
+            time.sleep(0.2)
+
+    await_signs(set())
+    services = {name: namespace.keys(f"deployment/{name}") for name in names}
+    faults = [{**each, "at": ["0s"], "lasts": "100s"} for each in faults]
+    with namespace.launch(idle_campaign(services, faults, "100s"), len(faults)) as run:
+        try:
+            await_signs(set(signs))
+        finally:
+            run.terminate()
+    await_signs(set())
+    assert (lives(namespace.pods()), namespace.helpers()) == (lives(before), [])
+
+
+def test_a_delay_slows_the_replies_of_a_pod(kubernetes_lab, namespace):
+    if kubernetes_lab.run("unshare", "--net", "tc", "qdisc", "add", "dev", "lo", "root", "netem").returncode:
+        pytest.skip("needs sch_netem in the kernel")
+    namespace.create(workload("web"))
+    namespace.wait_for(1)
+    ask = f"curl --silent --output /dev/null --write-out '%{{time_total}}' {namespace.pod('web')['status']['podIP']}"
+    fault = {"type": "delay", "service": "web", "by": "500ms", "at": ["0s"], "lasts": "100s"}
+    with namespace.launch(idle_campaign({"web": namespace.keys("app=web")}, [fault], "100s"), 1) as run:
+        try:
+            assert float(kubernetes_lab.sh(ask)) >= 0.5
+        finally:
+            run.terminate()
+    wait_until(lambda: float(kubernetes_lab.sh(ask)) < 0.5)
+
+
+def test_faults_heal_without_the_tester_although_the_context_and_the_pods_change(kubernetes_lab, namespace):
     types = {"restarted": "isolate", "frozen": "freeze", "replaced": "isolate"}
     namespace.create(*(each for name in types for each in (workload(name), service(name))))
     namespace.wait_for(3)
@@ -94,10 +175,7 @@ def test_faults_heal_without_the_tester_although_the_context_and_the_pods_change
     faults = [{"type": each, "service": name, "at": ["0s"], "lasts": "4s"} for name, each in types.items()]
     restarted, frozen = namespace.pid("restarted"), namespace.pid("frozen")
     run = namespace.launch(idle_campaign(services, faults, "60s"), len(faults), env=namespace.as_default())
-    for process in [each for each in bench.processes() if "leases.watchdog" in " ".join(each.cmdline())]:
-        process.kill()
-    run.kill()
-    run.wait()
+    namespace.kill(run)
     kubernetes_lab.sh(f"kill -KILL {restarted}; kubectl --kubeconfig config config unset current-context")
     namespace.kubectl("delete pods --selector app=replaced --wait=false")
     wait_until(lambda: all(map(namespace.answers, types)), 90, 0.5)

@@ -11,7 +11,7 @@ _NUMBERS = count()
 
 def pod_spec(image="lab/bare:1", command=None, **more):
     container = {"name": "main", "image": image, **({"command": command} if command else {})}
-    container["resources"] = {"requests": {"cpu": "150m"}}  # Or a busy machine would starve it.
+    container["resources"] = {"requests": {"cpu": "100m"}}  # Or a busy machine would starve it.
     return {"terminationGracePeriodSeconds": 1, "containers": [container], **more}
 
 
@@ -30,12 +30,21 @@ def service(name, **more):
     return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
 
 
+def faults_of(summary):
+    return {fault["name"]: fault for fault in summary["scenarios"][0]["faults"]}
+
+
+def lives(pods):
+    """What would change if a pod were replaced, or its container restarted."""
+    return {name: (pod["metadata"]["uid"], pod["status"]["containerStatuses"]) for name, pod in pods.items()}
+
+
 class Namespace(Boxes):
     """The pods of one test."""
 
-    def __init__(self, bench, lab):
+    def __init__(self, bench, lab, name):
         super().__init__(bench, lab)
-        self.name = f"test-{next(_NUMBERS)}"
+        self.name = name
 
     def kubectl(self, words, **options):
         return self.lab.sh(f"kubectl --namespace {self.name} {words}", **options)
@@ -58,10 +67,12 @@ class Namespace(Boxes):
         (found,) = self.pods(f"app={app}").values()
         return found
 
+    def container_id(self, app):
+        return self.pod(app)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+
     def pid(self, name):
         """The first process of the app's container, or None."""
-        container = self.pod(name)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
-        pids = self.lab.sh(f"grep -ls {container} /proc/[0-9]*/cgroup | cut -d/ -f3").split()
+        pids = self.lab.sh(f"grep -ls {self.container_id(name)} /proc/[0-9]*/cgroup | cut -d/ -f3").split()
         return min(map(int, pids), default=None)
 
     def address(self, name):
@@ -72,6 +83,13 @@ class Namespace(Boxes):
 
     def helpers(self):
         return self.kubectl("get pods --selector shaketable.run --output name").split()
+
+    def kill(self, run):
+        """Kill a run and its watchdog, so that only the timers of its leases are left."""
+        for process in [each for each in self.bench.processes() if "leases.watchdog" in " ".join(each.cmdline())]:
+            process.kill()
+        run.kill()
+        run.wait()
 
     def as_default(self):
         """Make a kubeconfig whose context has this namespace, and return the environment that uses it."""
@@ -86,7 +104,7 @@ class Namespace(Boxes):
 @contextmanager
 def namespace_in(bench, lab):
     lab.need_images("lab/bare:1")
-    namespace = Namespace(bench, lab)
+    namespace = Namespace(bench, lab, f"test-{next(_NUMBERS)}")
     lab.sh(f"kubectl create namespace {namespace.name}")
     try:
         lab.sh(f"until kubectl --namespace {namespace.name} get serviceaccount default; do sleep 0.1; done")

@@ -3,13 +3,16 @@
 import asyncio
 import time
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Self
 
 from shaketable.core.description.faults import FaultAction
 from shaketable.core.description.hosts import Host
 from shaketable.core.description.replicas import Helper, Platform, ReplicaState
+from shaketable.engine.hosts.remote import RemoteHost
 from shaketable.runtimes.kubernetes import scripts
-from shaketable.runtimes.kubernetes.helper import helper_commands, helper_manifest
+from shaketable.runtimes.kubernetes.clients import ConnectedClient
+from shaketable.runtimes.kubernetes.helper import Owner, find_owner, helper_commands, helper_manifest
 from shaketable.runtimes.kubernetes.pods import Pod, PodState, Selection
 from shaketable.runtimes.kubernetes.rights import Preflight
 from shaketable.runtimes.kubernetes.roster import Roster
@@ -31,6 +34,8 @@ class PodPlatform(Platform):
     def __init__(self, selection: Selection, roster: Roster, container: str | None, helper_image: str | None) -> None:
         self.selection, self.kubectl, self.roster = selection, selection.kubectl, roster
         self._container, self.helper_image = container, helper_image
+        self.host = self.kubectl.client.host
+        self._owner: Owner | None = None
         self._listing: asyncio.Task[None] | None = None
         self._is_listing_sent = False
         self._listed_at = 0.0
@@ -45,7 +50,14 @@ class PodPlatform(Platform):
         return self._container or pod.default_container
 
     async def pinned(self, client: Host, tag: str) -> Self:
-        return self
+        """A copy for one run. On another host, it uses the run's connection."""
+        selection = self.selection
+        if isinstance(client, RemoteHost):
+            selection = replace(selection, kubectl=replace(self.kubectl, client=ConnectedClient(client)))
+        platform = type(self)(selection, self.roster, self._container, self.helper_image)
+        if self.helper_image:
+            platform._owner = await find_owner(platform.kubectl)
+        return platform
 
     async def pod_now(self, host: str) -> Pod | None:
         """The pod behind a host, or None while it has none. Raises PlatformError."""
@@ -70,7 +82,7 @@ class PodPlatform(Platform):
         container = self.container_of(pod)
         container_id = pod.container_id(container) if exists else None
         if not exists:
-            status = "Deleted"
+            status = "Deleted" if self.selection.workload else "Deleted, or no longer matched by the selector"
         elif pod.is_ending:
             status = "Terminating"
         else:
@@ -116,4 +128,4 @@ class PodPlatform(Platform):
 
     def helper(self, node: str, name: str, tag: str, command: Sequence[str]) -> Helper:
         assert self.helper_image
-        return helper_commands(self.kubectl, helper_manifest(self.helper_image, node, name, tag, command))
+        return helper_commands(self.kubectl, helper_manifest(self.helper_image, node, name, tag, command), self._owner)

@@ -6,17 +6,17 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from shaketable.core.description.hosts import Completed
 from shaketable.core.description.replicas import PlatformError
 from shaketable.core.printable import one_line
-from shaketable.engine.hosts.processes import TAG_VARIABLE
+from shaketable.runtimes.kubernetes.clients import Client, LocalClient
 
 DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_LIMIT_S = 20.0
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _IN_CLUSTER = "in-cluster"
 _LOG_LINE = re.compile(r"[IWE]\d{4} \d\d:")
@@ -29,10 +29,13 @@ class Kubectl:
     words: tuple[str, ...]
     context: str
     namespace: str
+    client: Client
+    own_pod: str | None = None  # The name of the pod that Shaketable runs in, if that is in this namespace.
 
     @property
     def place(self) -> str:
-        return f"the namespace '{self.namespace}' of the context '{self.context}'"
+        place = f"the namespace '{self.namespace}' of the context '{self.context}'"
+        return f"{place} on '{self.client.host}'" if self.client.host else place
 
     @property
     def pods_path(self) -> str:
@@ -54,7 +57,7 @@ class Kubectl:
 
     def call(self, *arguments: str, body: object = None) -> str:
         """Run kubectl, with `body` as JSON on its input, and return its output. Raises PlatformError."""
-        return _output([*self.words, *arguments], body)
+        return _output(self.client, [*self.words, *arguments], body)
 
     def get(self, *arguments: str) -> Any:
         """The object or the list that `kubectl get` finds. Raises PlatformError."""
@@ -72,45 +75,50 @@ class Kubectl:
         """Whether the user has a right, such as `create` on `pods/exec`. Raises PlatformError."""
         kind, _, subresource = resource.partition("/")
         words = [*self.words, "auth", "can-i", verb, kind, f"--subresource={subresource}"]
-        done = await asyncio.to_thread(_run, words, None)
+        done = await asyncio.to_thread(self.client.run, words)
         answer = done.stdout.partition(" ")[0].strip()
         if answer not in ("yes", "no"):
             raise _failure(done)
         return answer == "yes"
 
 
-def pinned_kubectl(context: str | None, namespace: str | None) -> Kubectl:
-    """kubectl for a context and a namespace, which default to the current ones. Raises PlatformError."""
-    program = shutil.which("kubectl")
-    if program is None:
-        raise PlatformError("This machine lacks the program kubectl. Install it, or check PATH.")
-    listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-    files = os.pathsep.join(str(Path(each).absolute()) for each in listed.split(os.pathsep) if each)
-    program = str(Path(program).absolute())
-    words: tuple[str, ...] = ("env", f"KUBECONFIG={files}", program)
-    config = _parsed(_output([*words, "config", "view", "--output=json"], None))
-    context = context or config.get("current-context")
+def pinned_kubectl(context: str | None, namespace: str | None, client: Client | None = None) -> Kubectl:
+    """kubectl for a context and a namespace, which default to the client's current ones. Raises PlatformError."""
+    client = client or LocalClient()
+    # On another host, each command starts from a login, so it always has the same PATH and KUBECONFIG.
+    words = ("kubectl",) if client.host else _local_words(_kubeconfig_files())
+    config = _parsed(_output(client, [*words, "config", "view", "--output=json"]))
+    context, own_pod = context or config.get("current-context"), None
     if context:
         chosen = _entry(config, "context", context)
         server = _entry(config, "cluster", chosen.get("cluster", "")).get("server", "")
         words += (f"--context={context}", f"--server={server}")
-        default_namespace = chosen.get("namespace") or "default"
-    elif "KUBERNETES_SERVICE_HOST" in os.environ and _OWN_NAMESPACE.exists():
+        namespace = (chosen.get("namespace") or "default") if namespace is None else namespace
+    elif not client.host and "KUBERNETES_SERVICE_HOST" in os.environ and _OWN_NAMESPACE.exists():
         # In a pod, kubectl uses the service account, but only if no option names a cluster.
-        words, context = ("env", f"KUBECONFIG={os.devnull}", program), _IN_CLUSTER
-        default_namespace = _OWN_NAMESPACE.read_text(encoding="utf-8").strip()
+        words, context = _local_words(os.devnull), _IN_CLUSTER
+        own_namespace = _OWN_NAMESPACE.read_text(encoding="utf-8").strip()
+        if namespace in (None, own_namespace):
+            namespace, own_pod = own_namespace, socket.gethostname()
     else:
-        raise PlatformError("kubectl has no current context. Give the service a `context`, or set KUBECONFIG.")
-    if namespace is None:
-        namespace = default_namespace
-    if not DNS_LABEL.fullmatch(namespace):
+        program = f"kubectl on the host '{client.host}'" if client.host else "kubectl"
+        raise PlatformError(f"{program} has no current context. Give the service a `context`, or set KUBECONFIG.")
+    if namespace is None or not DNS_LABEL.fullmatch(namespace):
         raise PlatformError(f"{namespace!r} cannot be the name of a namespace.")
-    return Kubectl((*words, f"--namespace={namespace}"), context, namespace)
+    return Kubectl((*words, f"--namespace={namespace}"), context, namespace, client, own_pod)
 
 
-def _untagged_environment() -> dict[str, str]:
-    """The environment for kubectl. It lacks the run's tag, so the end of a cycle does not take kubectl for a stray."""
-    return {name: value for name, value in os.environ.items() if name != TAG_VARIABLE}
+def _kubeconfig_files() -> str:
+    listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
+    return os.pathsep.join(str(Path(each).absolute()) for each in listed.split(os.pathsep) if each)
+
+
+def _local_words(kubeconfig: str) -> tuple[str, ...]:
+    """This machine's kubectl, by full paths, because `heal` may run in another folder and environment."""
+    program = shutil.which("kubectl")
+    if program is None:
+        raise PlatformError("This machine lacks the program kubectl. Install it, or check PATH.")
+    return ("env", f"KUBECONFIG={kubeconfig}", str(Path(program).absolute()))
 
 
 def _entry(config: dict[str, Any], kind: str, name: str) -> dict[str, Any]:
@@ -120,35 +128,16 @@ def _entry(config: dict[str, Any], kind: str, name: str) -> dict[str, Any]:
     raise PlatformError(f"The configuration of kubectl has no {kind} {name!r}.")
 
 
-def _run(words: list[str], body: object) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            words,
-            input="" if body is None else json.dumps(body),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            env=_untagged_environment(),
-            timeout=_LIMIT_S,
-            start_new_session=True,  # Ctrl-C is for the run, which still needs kubectl to undo its faults.
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise PlatformError(f"kubectl got no answer from the cluster in {_LIMIT_S:g} s.") from None
-    except (OSError, ValueError) as error:
-        raise PlatformError(f"kubectl could not be run: {error}.") from None
-
-
-def _output(words: list[str], body: object) -> str:
-    done = _run(words, body)
-    if done.returncode != 0:
+def _output(client: Client, words: list[str], body: object = None) -> str:
+    done = client.run(words, "" if body is None else json.dumps(body))
+    if done.status != 0:
         raise _failure(done)
     return done.stdout
 
 
-def _failure(done: subprocess.CompletedProcess[str]) -> PlatformError:
+def _failure(done: Completed) -> PlatformError:
     lines = [line for line in done.stderr.splitlines() if not _LOG_LINE.match(line)]
-    said = one_line(" ".join(lines))[:600].rstrip(".?") or f"it exited with {done.returncode}"
+    said = one_line(" ".join(lines))[:600].rstrip(".?") or f"it exited with {done.status}"
     return PlatformError(f"kubectl failed: {said}.")
 
 

@@ -147,10 +147,10 @@ class Selection:
         return cls(kubectl, _selector_text(kubectl.get(workload)["spec"]["selector"]), workload)
 
     def pods_now(self) -> list[Pod]:
-        """Ask the cluster. Raises PlatformError."""
+        """Ask the cluster. Helpers and Shaketable's own pod are left out. Raises PlatformError."""
         listed = self.kubectl.get_path(f"{self.kubectl.pods_path}?{urlencode({'labelSelector': self.selector})}")
-        pods = map(Pod, listed["items"])
-        return [pod for pod in pods if RUN_LABEL not in pod.labels and self.workload in (None, pod.workload)]
+        pods = [pod for pod in map(Pod, listed["items"]) if self.workload in (None, pod.workload)]
+        return [pod for pod in pods if RUN_LABEL not in pod.labels and pod.name != self.kubectl.own_pod]
 
 
 def _selector_text(selector: Mapping[str, Any]) -> str:

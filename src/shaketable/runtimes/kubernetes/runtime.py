@@ -9,6 +9,7 @@ from shaketable.config.runtimes import ServiceContext
 from shaketable.core.description.replicas import PlatformError, Replica
 from shaketable.core.errors import nearest
 from shaketable.runtimes.containers.service import ReplicaControl, ReplicaRuntime
+from shaketable.runtimes.kubernetes.clients import Client, LocalClient, RemoteClient
 from shaketable.runtimes.kubernetes.cluster import PodPlatform
 from shaketable.runtimes.kubernetes.kubectl import Kubectl, pinned_kubectl
 from shaketable.runtimes.kubernetes.pods import Pod, Selection
@@ -51,15 +52,13 @@ class PodsRuntime(ReplicaRuntime):
         return PodsControl(description=self.describe(options))
 
     def replicas(self, options: PodsOptions, context: ServiceContext) -> Mapping[str, Replica]:
-        if context.section.host:
-            remedy = "Remove `host`. Give this machine a context that reaches the cluster."
-            raise context.error("kubectl always runs on this machine.", remedy, key="host")
+        client = _client(context)
         keys = {key: context.text(value, key) for key, value in options if value is not None}
         for key, value in keys.items():
             if not value.strip():  # An empty selector would match every pod, and an empty context is the current one.
                 raise context.error(f"'{key}' is empty.", "Give it a value.", key=key)
         try:
-            kubectl = pinned_kubectl(keys.get("context"), keys.get("namespace"))
+            kubectl = pinned_kubectl(keys.get("context"), keys.get("namespace"), client)
             selection = Selection.of(kubectl, keys["pods"])
             pods = [pod for pod in selection.pods_now() if not pod.is_ending]
         except PlatformError as error:
@@ -69,7 +68,17 @@ class PodsRuntime(ReplicaRuntime):
         roster = Roster(context.name, pods)
         helper_image = keys.get("helper_image") or os.environ.get("SHAKETABLE_HELPER_IMAGE")
         platform = PodPlatform(selection, roster, keys.get("container"), helper_image)
-        return {host: Replica(platform, host) for host in roster.hosts}
+        return {name: Replica(platform, name) for name in roster.hosts}
+
+
+def _client(context: ServiceContext) -> Client:
+    host = context.client_host()
+    if host is None:
+        return LocalClient()
+    machine = context.machines.get(host)
+    if machine is None or machine.replica:
+        raise context.error(f"kubectl cannot run on '{host}'.", "Name one of the campaign's `hosts`.", key="host")
+    return RemoteClient(machine.route)
 
 
 def _require_usable(pods: list[Pod], keys: Mapping[str, str], kubectl: Kubectl, context: ServiceContext) -> None:
