@@ -32,6 +32,7 @@ def namespace(bench, kubernetes_lab):
                 yield made
             finally:
                 server.terminate()
+                print(server.stderr.read())
 
 
 def test_faults_commands_and_healing_go_through_the_host(bench, kubernetes_lab, namespace):
