@@ -76,7 +76,7 @@ def test_the_role_is_enough_and_a_smaller_one_is_not(bench, namespace, job):
 def test_the_helper_of_a_killed_job_undoes_its_fault_and_goes_with_the_job(namespace, job):
     # The selector matches the tester's pod too. If that counted, the fault would need a `pick`.
     fault = {"type": "freeze", "service": "web", "at": ["0s"], "lasts": "10m"}
-    job.kill(job.launch(idle_campaign({"web": {"pods": "app=web"}}, [fault], "10m"), 1))
+    job.kill_with_its_watchdog(job.launch(idle_campaign({"web": {"pods": "app=web"}}, [fault], "10m"), 1))
     assert (namespace.answers("web"), len(namespace.helpers())) == (False, 1)
 
     namespace.kubectl("delete pod tester --wait=false")

@@ -23,18 +23,19 @@ def test_downtime_agrees_with_a_prober_and_similar_pods_are_spared(bench, kubern
         "web-b": {"type": "disconnect", "port": 80},
         "web-c": {"type": "loss", "share": "100%"},
     }
+    # These come in waves, because each keeps kubectl busy, and that would starve the pods of a small machine.
     restarted = {
-        "web-d": {"type": "crash", "lasts": "60s", "restart": "supervisor"},
-        "web-e": {"type": "stop", "grace": "1s"},
+        "web-d": {"type": "crash", "at": ["8s"], "lasts": "60s", "restart": "supervisor"},
+        "web-e": {"type": "stop", "at": ["8s"], "grace": "1s"},
     }
-    replaced = {"web-f": {"type": "delete"}, "web-g": {"type": "evict"}}
+    replaced = {"web-f": {"type": "delete", "at": ["14s"]}, "web-g": {"type": "evict", "at": ["14s"]}}
     faults = undone | restarted | replaced
     with namespace_in(bench, kubernetes_lab) as other:
         other.create(workload("web"), service("web"))
         # The bare pod has the label of the Deployment `web`, but no part in it.
         objects = [bare_pod("web-twin", {"app": "web", "role": "twin"}), service("twin", selector={"role": "twin"})]
         for name in faults:
-            described = workload(name, "StatefulSet" if name == "web-f" else "Deployment")
+            described = workload(name, "StatefulSet" if name in replaced else "Deployment")
             described["spec"]["template"]["metadata"]["labels"]["role"] = name
             objects += [described, service(name, selector={"role": name})]
         namespace.create(*objects)
@@ -45,7 +46,7 @@ def test_downtime_agrees_with_a_prober_and_similar_pods_are_spared(bench, kubern
             kubernetes_lab.sh(f"curl --silent --max-time 1 --retry 60 --retry-delay 1 --retry-all-errors {address}")
         before, other_before = namespace.pods(), other.pods()
         services = {name: namespace.keys(f"deployment/{name}") for name in faults}
-        services["web-a"]["pods"], services["web-f"]["pods"] = "app=web-a", "statefulset/web-f"
+        services["web-f"]["pods"], services["web-g"]["pods"] = "statefulset/web-f", "app=web-g"
         urls = {name: f"http://{{{{service.{name}}}}}/" for name in faults}
         campaign = {
             "services": services,
@@ -53,7 +54,7 @@ def test_downtime_agrees_with_a_prober_and_similar_pods_are_spared(bench, kubern
             "faults": [
                 {"name": name, "service": name, "at": ["1s"], "lasts": "4s", **keys} for name, keys in faults.items()
             ],
-            "duration": "6s",
+            "duration": "19s",
             "recover_within": "60s",
         }
         with probing(kubernetes_lab, {name: f"{address}:80" for name, address in addresses.items()}) as down_s:
@@ -62,14 +63,15 @@ def test_downtime_agrees_with_a_prober_and_similar_pods_are_spared(bench, kubern
     assert f"in the namespace '{namespace.name}' of the context 'lab'" in namespace.progress.split("Running ")[1]
     assert {name: fault["took_hold"] for name, fault in faults_of(summary).items()} == dict.fromkeys(faults, True)
     assert_downtime_agrees(summary, down_s, faults)
-    assert min(down_s[name] for name in undone) > BOUND_S
+    assert min(down_s[name] for name in undone | replaced) > BOUND_S
     assert (down_s["twin"], down_s["other"]) == (0, 0)
     assert fates(before, namespace.pods()) == {
         **dict.fromkeys([*undone, "twin"], "as before"),
         **dict.fromkeys(restarted, "restarted"),
         **dict.fromkeys(replaced, "replaced"),
     }
-    assert len(faults_of(summary)["web"]["processes"]) == 1
+    frozen = {each["pid"] for each in faults_of(summary)["web"]["processes"]}
+    assert (namespace.pid("web", "role") in frozen, namespace.pid("twin", "role") in frozen) == (True, False)
     assert faults_of(summary)["web-d"]["ended_by"] == "supervisor"
     # The load followed the new pod to its address.
     assert [outage["open"] for outage in operation(summary, "direct")["outages"]] == [False]
@@ -175,7 +177,7 @@ def test_faults_heal_without_the_tester_although_the_context_and_the_pods_change
     faults = [{"type": each, "service": name, "at": ["0s"], "lasts": "4s"} for name, each in types.items()]
     restarted, frozen = namespace.pid("restarted"), namespace.pid("frozen")
     run = namespace.launch(idle_campaign(services, faults, "60s"), len(faults), env=namespace.as_default())
-    namespace.kill(run)
+    namespace.kill_with_its_watchdog(run)
     kubernetes_lab.sh(f"kill -KILL {restarted}; kubectl --kubeconfig config config unset current-context")
     namespace.kubectl("delete pods --selector app=replaced --wait=false")
     wait_until(lambda: all(map(namespace.answers, types)), 90, 0.5)

@@ -14,8 +14,9 @@ SSHD = r"""
     for name in server client; do ssh-keygen -q -t ed25519 -N '' -f $name; done
     echo "[127.0.0.1]:2222 $(cat server.pub)" >known_hosts
     mkdir -p home/.kube /run/sshd && mv config home/.kube/
-    { echo "root:*:0:0::$PWD/home:/bin/sh"; grep ^sshd: /etc/passwd; } >passwd
-    mount --bind passwd /etc/passwd && mount --bind /dev/null /etc/shadow
+    { echo "root:x:0:0::$PWD/home:/bin/sh"; grep ^sshd: /etc/passwd; } >passwd
+    echo 'root:*:::::::' >shadow
+    mount --bind passwd /etc/passwd && mount --bind shadow /etc/shadow
     exec env -i "$(command -v sshd)" -D -e -f /dev/null -h "$PWD/server" -o ListenAddress=127.0.0.1:2222 \
         -o PidFile=none -o StrictModes=no -o "AuthorizedKeysFile=$PWD/client.pub" -o "SetEnv=PATH=$PATH"
 """
@@ -32,7 +33,6 @@ def namespace(bench, kubernetes_lab):
                 yield made
             finally:
                 server.terminate()
-                print(server.stderr.read())
 
 
 def test_faults_commands_and_healing_go_through_the_host(bench, kubernetes_lab, namespace):
@@ -66,13 +66,13 @@ def test_faults_commands_and_healing_go_through_the_host(bench, kubernetes_lab, 
     assert [fault["took_hold"] for fault in faults_of(summary).values()] == [True]
     assert namespace.pod("db")["metadata"]["uid"] != first_db
     inside = operation(summary, "inside")
-    assert 0 < inside["ok"] == inside["calls"]
+    assert 0 < inside["outcomes"]["ok"] == inside["calls"]
     assert "still here" in (bench.out / "services/web-1.log").read_text()
 
     types = {"web": "freeze", "db": "isolate"}
     faults = [{"type": each, "service": name, "at": ["0s"], "lasts": "4s"} for name, each in types.items()]
     run = namespace.launch({**idle_campaign(services, faults, "60s"), "hosts": HOSTS}, len(faults), env=NO_CLUSTER)
-    namespace.kill(run)
+    namespace.kill_with_its_watchdog(run)
     wait_until(lambda: all(map(namespace.answers, types)), 60, 0.5)
     assert (namespace.tables("db"), len(namespace.helpers())) == ("", 1)
     healed = kubernetes_lab.shaketable("heal", env=NO_CLUSTER)

@@ -63,16 +63,16 @@ class Namespace(Boxes):
         items = json.loads(self.kubectl(f"get pods --selector '{selector}' --output json"))["items"]
         return {each["metadata"]["name"]: each for each in items if "deletionTimestamp" not in each["metadata"]}
 
-    def pod(self, app):
-        (found,) = self.pods(f"app={app}").values()
+    def pod(self, name, label="app"):
+        (found,) = self.pods(f"{label}={name}").values()
         return found
 
-    def container_id(self, app):
-        return self.pod(app)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+    def container_id(self, name, label="app"):
+        return self.pod(name, label)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
 
-    def pid(self, name):
-        """The first process of the app's container, or None."""
-        pids = self.lab.sh(f"grep -ls {self.container_id(name)} /proc/[0-9]*/cgroup | cut -d/ -f3").split()
+    def pid(self, name, label="app"):
+        """The first process of the pod's container, or None."""
+        pids = self.lab.sh(f"grep -ls {self.container_id(name, label)} /proc/[0-9]*/cgroup | cut -d/ -f3").split()
         return min(map(int, pids), default=None)
 
     def address(self, name):
@@ -83,13 +83,6 @@ class Namespace(Boxes):
 
     def helpers(self):
         return self.kubectl("get pods --selector shaketable.run --output name").split()
-
-    def kill(self, run):
-        """Kill a run and its watchdog, so that only the timers of its leases are left."""
-        for process in [each for each in self.bench.processes() if "leases.watchdog" in " ".join(each.cmdline())]:
-            process.kill()
-        run.kill()
-        run.wait()
 
     def as_default(self):
         """Make a kubeconfig whose context has this namespace, and return the environment that uses it."""

@@ -51,8 +51,8 @@ def is_back(selection: Selection, pod: Pod, container: str, replicas: int) -> st
         "wanted": max(replicas, 1),
     }
     awk = ["awk", "-F,", *(word for name, value in known.items() for word in ("-v", f"{name}={value}")), _IS_BACK]
-    # The run asks again at once, so the pause spares the cluster's API.
-    return f"{shlex.join(listing)} | {shlex.join(awk)} || {{ sleep 0.2; false; }}"
+    # The run asks again at once, so the pause spares the API and the CPU. The kubelet looks only once a second.
+    return f"{shlex.join(listing)} | {shlex.join(awk)} || {{ sleep 0.5; false; }}"
 
 
 def await_kubelet(kubectl: Kubectl, pod: str, container_id: str) -> str:

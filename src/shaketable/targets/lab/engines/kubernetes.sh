@@ -93,6 +93,18 @@ start kube-proxy kube-proxy --kubeconfig "$KUBECONFIG" --proxy-mode iptables --c
     --iptables-min-sync-period 0
 start coredns coredns -conf Corefile
 
+# The pods share one cgroup, which would otherwise get only as much CPU as each single kubectl beside it.
+if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+    mkdir -p /sys/fs/cgroup/k8s.io
+    [ ! -e /sys/fs/cgroup/k8s.io/cpu.weight ] || echo 2000 >/sys/fs/cgroup/k8s.io/cpu.weight
+else
+    for shares in /sys/fs/cgroup/*/cpu.shares; do
+        [ -e "$shares" ] || continue
+        mkdir -p "${shares%/*}/k8s.io"
+        echo 20480 >"${shares%/*}/k8s.io/cpu.shares"
+    done
+fi
+
 # Under cgroup v1, kubelet does not start without the memory hierarchy. It alone sees that, and cannot write to it.
 view=true
 if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
