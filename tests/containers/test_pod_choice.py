@@ -35,6 +35,16 @@ def test_only_its_namesake_replaces_the_pod_of_a_statefulset():
     assert behind(roster) == {"db-0": "new"}
 
 
+def test_the_container_behind_a_port():
+    containers = [
+        {"name": "logger"},
+        {"name": "app", "ports": [{"name": "web", "containerPort": 3000}]},
+        {"name": "cache", "readinessProbe": {"tcpSocket": {"port": 11211}}},
+    ]
+    found = map(Pod({"spec": {"containers": containers}}).container_serving, ["web", 3000, 11211, 80])
+    assert list(found) == ["app", "app", "cache", None]
+
+
 def test_the_pod_of_a_job_or_of_a_node_is_not_taken_to_be_recreated():
     owners = ["", "Job/load", "Node/lab", "DaemonSet/agent", "ReplicaSet/web-5f7"]
     assert [pod("a", owner).is_recreated for owner in owners] == [False, False, False, True, True]

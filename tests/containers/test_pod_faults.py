@@ -154,6 +154,20 @@ def test_the_effects_of_the_other_faults_show_from_outside(kubernetes_lab, names
     assert (lives(namespace.pods()), namespace.helpers()) == (lives(before), [])
 
 
+def test_a_freeze_that_hits_a_sidecar_by_default_is_doubted(namespace):
+    for name in ("guessed", "named"):
+        described = workload(name)
+        sidecar = {"name": "logger", "image": "lab/bare:1", "command": ["busybox", "sleep", "600"]}
+        described["spec"]["template"]["spec"]["containers"].insert(0, sidecar)
+        namespace.create(described)
+    namespace.wait_for(4)
+    services = {"guessed": namespace.keys("app=guessed"), "named": namespace.keys("app=named", container="logger")}
+    faults = [{"type": "freeze", "service": name, "at": ["0s"], "lasts": "200ms"} for name in services]
+    summary = namespace.run(idle_campaign(services, faults))
+    (doubt,) = [str(each) for each in summary["doubts"] if each["kind"] == "wrong-victim"]
+    assert "on 'guessed-1'. It hits only 'logger'" in doubt
+
+
 def test_a_delay_slows_the_replies_of_a_pod(kubernetes_lab, namespace):
     if kubernetes_lab.run("unshare", "--net", "tc", "qdisc", "add", "dev", "lo", "root", "netem").returncode:
         pytest.skip("needs sch_netem in the kernel")

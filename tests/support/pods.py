@@ -52,11 +52,11 @@ class Namespace(Boxes):
     def create(self, *objects):
         self.kubectl("create --filename -", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
-    def wait_for(self, pods):
-        """Wait until there are that many pods, all of them ready."""
+    def wait_for(self, containers):
+        """Wait until that many containers are ready."""
         ready = "'{.items[*].status.containerStatuses[?(@.ready==true)].name}'"
         words = f"$(kubectl --namespace {self.name} get pods --output jsonpath={ready} | wc -w)"
-        self.lab.sh(f"until [ {words} = {pods} ]; do sleep 0.3; done")
+        self.lab.sh(f"until [ {words} = {containers} ]; do sleep 0.3; done")
 
     def pods(self, selector="!shaketable.run"):
         """The pods that are not being deleted, by name."""

@@ -42,6 +42,7 @@ class ReplicaState:
     stop_signal: str = "TERM"
     borrowed_network: str = ""  # Whose network it uses, such as "the host", if it has none of its own.
     is_removed_on_exit: bool = False
+    guessed_container: str = ""  # The one that faults hit, if a pod has several and nothing says which is meant.
 
 
 @dataclass(frozen=True)

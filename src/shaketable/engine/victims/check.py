@@ -87,7 +87,7 @@ class VictimCheck:
         service = self._services.target(name, host).service
         assert service
         if host and host in self._fleet.replicas:
-            return await self._port_not_published(service, host)
+            return await self._port_not_published(service, host) or self._container_was_guessed(host)
         # A service manager knows all of a service's processes, and so does a run that started them.
         may_have_strays = (
             service.control.is_discoverable and not service.control.manager and not self._services.owns(name, host)
@@ -134,6 +134,17 @@ class VictimCheck:
                 )
                 return Suspicion(host, reason)
         return None
+
+    def _container_was_guessed(self, host: str) -> Suspicion | None:
+        """Suspect that the first of a pod's containers is a sidecar."""
+        state = self._fleet.replicas.latest[host].state
+        if not state.guessed_container:
+            return None
+        reason = (
+            f"It hits only '{state.guessed_container}', the first of the containers of '{state.name}', and no call "
+            "failed. Give the service a `container`."
+        )
+        return Suspicion(host, reason, ends_if_calls_fail=True)
 
     async def _port_held_by_another(
         self, service: Service, inventory: ProcessInventory, host: str | None

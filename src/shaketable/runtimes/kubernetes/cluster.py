@@ -100,6 +100,7 @@ class PodPlatform(Platform):
             addresses=pod.addresses if exists else (),
             node=pod.node,
             borrowed_network="its node" if pod.has_host_network else "",
+            guessed_container="" if self._container or pod.main_container else container,
             pod=pod,
             running_replicas=sum(1 for each in siblings if each.container_id(container)),
         )

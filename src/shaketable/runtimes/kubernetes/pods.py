@@ -90,10 +90,27 @@ class Pod:
         return [each["name"] for each in self.data["spec"]["containers"]]
 
     @property
+    def main_container(self) -> str | None:
+        """Its only container, or the one that its annotation names. None if it does not say which is the main one."""
+        if len(self.containers) == 1:
+            return self.containers[0]
+        named = self.data["metadata"].get("annotations", {}).get("kubectl.kubernetes.io/default-container")
+        return str(named) if named in self.containers else None
+
+    @property
     def default_container(self) -> str:
         """The container that `kubectl exec` would choose."""
-        named = self.data["metadata"].get("annotations", {}).get("kubectl.kubernetes.io/default-container")
-        return str(named) if named in self.containers else self.containers[0]
+        return self.main_container or self.containers[0]
+
+    def container_serving(self, port: int | str) -> str | None:
+        """The container that declares a port with this number or name, or whose readiness probe calls it."""
+        for container in self.data["spec"]["containers"]:
+            ports = [each.get(key) for each in container.get("ports", []) for key in ("containerPort", "name")]
+            probe = container.get("readinessProbe", {})
+            ports += [probe[kind]["port"] for kind in ("httpGet", "tcpSocket", "grpc") if kind in probe]
+            if port in ports:
+                return str(container["name"])
+        return None
 
     def container_id(self, container: str) -> str | None:
         """The runtime's id of the container, if it is running."""
