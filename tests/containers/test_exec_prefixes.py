@@ -1,7 +1,8 @@
-"""A container that is described as a host with `exec` is refused the faults that cannot work from inside it."""
+"""A container that is described as a host with `exec` gets the faults that work from inside it, and no others."""
 
 import pytest
-from support.bench import SHAKETABLE
+from support.bench import SHAKETABLE, operation
+from support.pods import bare_pod, namespace_in
 
 # A pod made by hand. Its first process has a child, and `ip netns` keeps its network unless NETWORK says otherwise.
 POD = """
@@ -43,3 +44,23 @@ def test_check_names_the_keys_that_would_work(bench, docker_lab, fault, network,
         said = " ".join(done.stderr.split())
         assert refusal in said
         assert "`container`, `compose` or `pods`" in said
+
+
+def test_kubectl_exec_is_a_host(bench, kubernetes_lab):
+    """containerd ends the session of a command that closes its standard error."""
+    with namespace_in(bench, kubernetes_lab) as namespace:
+        command = ["sh", "-c", "sleep 600 & echo $! >/dev/shm/pid; wait"]
+        namespace.create(bare_pod("box", {"app": "box"}, image="lab/helper:1", command=command))
+        namespace.wait_for(1)
+        is_awake = {"run": "! grep 'State:.T' /proc/$(cat /dev/shm/pid)/status", "host": "box", "timeout": "30s"}
+        summary = namespace.run(
+            {
+                "hosts": {"box": {"exec": ["kubectl", "--namespace", namespace.name, "exec", "-i", "box", "--"]}},
+                "services": {"app": {"host": "box", "pidfile": "/dev/shm/pid"}},
+                "operations": {"awake": is_awake},
+                "workload": {"awake": {"rate": "2/s"}},
+                "faults": [{"type": "freeze", "service": "app", "at": ["1s"], "lasts": "2s"}],
+                "duration": "5s",
+            }
+        )
+    assert [(each["fault"], each["open"]) for each in operation(summary, "awake")["outages"]] == [("freeze app", False)]

@@ -70,6 +70,9 @@ class Channel:
         With `keep`, the command is not killed when it is abandoned or the connection ends.
         """
         number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
+        if not self.is_open:
+            answer.set_result(_LOST)
+            return number, answer
         self._waiting[number] = answer
         self._send(shlex.join(["st_run", str(number), f"{limit_s:.3f}", "keep" if keep else "pid", setup, *words]))
         return number, answer

@@ -5,7 +5,7 @@
 for st_tool in mktemp timeout flock head; do
     command -v "$st_tool" >/dev/null || echo "it lacks the program $st_tool (install coreutils and util-linux)"
 done
-exec 2>/dev/null
+exec 3>&2 2>/dev/null # containerd ends the session as soon as nothing holds its standard error open.
 st_folder=$(for top in /dev/shm /tmp /var/tmp; do mktemp -d "$top/shaketable-XXXXXXXX" && break; done)
 [ -n "$st_folder" ] || echo "it has no writable folder among /dev/shm, /tmp and /var/tmp"
 
@@ -38,7 +38,7 @@ st_run() {
             printf '%s>' "$st_mark"
         } 9<"$st_folder"
         rm -f "$st_folder/$id.out" "$st_folder/$id.err" "$st_folder/$id.$kind"
-    ) </dev/null &
+    ) </dev/null 3>&- &
     jobs >/dev/null # This makes sh forget the jobs that have ended.
 }
 

@@ -154,6 +154,8 @@ class RemoteHost:
         try:
             asked = [channel.start(["sh", "-c", each], "", 10, keep=False)[1] for each in (_FACTS, LIST_ADDRESSES)]
             facts, addresses = await asyncio.wait_for(asyncio.gather(*asked), 10)
+            if facts.broke or addresses.broke:
+                raise Unreachable("The connection broke as soon as it was made. Check that a shell stays open there.")
             self.facts, self.addresses = _facts(facts.stdout, channel.greeting), routable(addresses.stdout.split())
         except BaseException as error:
             await channel.close(patience_s=0)
