@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from support.bench import ROOT
+from support.boxes import boxes_in
 
 HERE = Path(__file__).parent
 
@@ -16,6 +19,15 @@ def holds(new, old):
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))
     return new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
+def unpack(stored, bench, **meanings):
+    """Write a stored ledger as the bench's, with each @NAME@ in it filled in."""
+    for name, text in json.loads(stored.read_text()).items():
+        for word, meaning in {"FOLDER": bench.folder, **meanings}.items():
+            text = text.replace(f"@{word}@", str(meaning))
+        (bench.ledger / name).parent.mkdir(parents=True, exist_ok=True)
+        (bench.ledger / name).write_text(text)
 
 
 @pytest.mark.slow
@@ -33,11 +45,21 @@ def test_a_stored_history_gives_the_summary_that_it_gave_then(bench, history):
     "stored", sorted(HERE.glob("format-*/ledger*.json")), ids=lambda path: str(path.relative_to(HERE))
 )
 def test_a_stored_ledger_heals(bench, stored):
-    for name, text in json.loads(stored.read_text()).items():
-        (bench.ledger / name).parent.mkdir(parents=True, exist_ok=True)
-        (bench.ledger / name).write_text(text.replace("@FOLDER@", str(bench.folder)))
+    unpack(stored, bench)
     (bench.folder / "flag").touch()
     assert "the fault 'flag'" in bench.cli("heal", "--dry-run").stdout
     assert bench.cli("heal").returncode == 0
     assert not (bench.folder / "flag").exists()
+    assert list(bench.ledger.iterdir()) == []
+
+
+def test_a_stored_ledger_starts_its_container_and_removes_its_helper_and_its_compose_project(bench, docker_lab):
+    with boxes_in(bench, docker_lab) as boxes:
+        boxes.start(stored="lab/bare:1", copied="--label com.docker.compose.project=st-6419959859 lab/bare:1")
+        docker_lab.sh("docker kill stored")
+        meanings = {"ENGINE": "unix:///run/docker.sock", "PYTHON": sys.executable, "SOURCE": ROOT / "src"}
+        unpack(HERE / "format-1/containers-ledger.json", bench, CONTAINER=boxes.inspect("stored")[0]["Id"], **meanings)
+        healed = docker_lab.shaketable("heal")
+        assert (healed.returncode, "removed the helper" in healed.stdout) == (0, True), healed.stderr
+        assert (bool(boxes.pid("stored")), boxes.inspect("copied"), boxes.helpers()) == (True, [], [])
     assert list(bench.ledger.iterdir()) == []

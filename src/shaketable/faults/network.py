@@ -58,7 +58,10 @@ class NetworkFault(FaultAction):
             # The other victims prove the cut between the two sides, and every address of the other side was covered.
             hosts = " or ".join(f"'{host}'" for host in quiet)
             return NoTraffic(f"met no traffic of {hosts} with the others.", is_doubt=False)
-        return super().explain_no_traffic(quiet, others_met_some=others_met_some)
+        meaning = super().explain_no_traffic(quiet, others_met_some=others_met_some)
+        if self.port:
+            return NoTraffic(f"{meaning.text} For a container, `port` is the port inside it, not the published one.")
+        return meaning
 
     def needs(self) -> list[Need]:
         rule = "add table inet shaketable_check; add chain inet shaketable_check c; add rule inet shaketable_check c"
