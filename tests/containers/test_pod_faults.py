@@ -108,7 +108,7 @@ def test_the_effects_of_the_other_faults_show_from_outside(kubernetes_lab, names
         {"type": "cap", "service": "squeezed", "open_files": 7},
         {"type": "cpu", "service": "capped", "cores": 1},
         {"type": "memory", "service": "squeezed", "size": "32MiB"},
-        {"type": "partition", "service": "failing", "from": "slow-1"},
+        {"type": "partition", "service": "failing", "from": "slow"},
         {"type": "bandwidth", "service": "slow", "rate": "1Mbit/s"},
     ]
 

@@ -225,13 +225,21 @@ def _port(given: str, context: FaultContext) -> Template:
 def _other_side(names: list[str], context: FaultContext) -> tuple[str, ...]:
     """The hosts that the victims are cut off from. Raises InputError if they could all be victims themselves."""
     victims = context.victims
-    named = tuple(context.reader.host(name, context.at("from")) or "" for name in names)
+    named = tuple(dict.fromkeys(host for name in names for host in _hosts_meant_by(name, context)))
     others = named or _group(context)
     most_picked = {"all": len(victims.hosts), "majority": len(victims.hosts) // 2 + 1}.get(victims.pick, 1)
     may_all_be_victims = set(others) <= set(victims.hosts) and (named or len(others) <= most_picked)
     if LOCAL in others or may_all_be_victims:
         raise context.error("There may be no host on the other side.", "Name some other hosts in `from`.")
     return others
+
+
+def _hosts_meant_by(name: str, context: FaultContext) -> tuple[str, ...]:
+    """The host with this name, or else all the hosts of the service with it."""
+    service = context.services.get(name)
+    if service and service.hosts and name not in context.machines:
+        return service.hosts
+    return (context.reader.host(name, context.at("from")) or "",)
 
 
 def _group(context: FaultContext) -> tuple[str, ...]:
