@@ -1,6 +1,7 @@
 """A run brings up a private copy of a Compose project, on a real engine."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -49,6 +50,7 @@ AWKWARD = """
         command: [sh, -c, "cat /pages/word /pages/word >/pages/index.html"]
         volumes: ["./pages:/pages"]
         network_mode: none
+        user: "1000"
     volumes: {outside: {external: true}}
     networks: {outside: {external: true}}
 """
@@ -112,6 +114,7 @@ def test_the_report_shows_what_the_application_needs_and_which_store_loses_write
 def test_the_copy_of_an_awkward_project_is_private_and_goes_after_sigkill(bench, docker_lab):
     dockerfile = "FROM lab/busybox:1\nLABEL built=yes\n"
     bench.files({"project/compose.yaml": AWKWARD, "project/Dockerfile": dockerfile, "project/pages/word": "ho"})
+    os.chown(bench.folder / "project" / "pages", 1000, 1000)  # The copy of the folder must have this owner too.
     before = inventory(docker_lab)
     written = docker_lab.shaketable("init", "--from", "project/compose.yaml")
     assert "may not keep running: setup." in written.stdout, written.stderr

@@ -119,9 +119,11 @@ class RunningCopy(Provision):
         """Copy a folder into a volume, through a container that has no other mount and never starts."""
         image = self.copy.image(next(iter(self.copy.project.services)), self._tag)
         options = [f"--label={PROJECT_LABEL}={self._tag}", "--network=none", "--entrypoint=none", "--pull=never"]
-        mount = f"--volume={self._tag}_{volume}:/shaketable-copy"
+        # The volume stands where the folder itself lands, so that it takes the folder's owner and mode too.
+        target = f"/shaketable-copy/{folder.name}".replace('"', '""')  # Docker reads the option as CSV.
+        mount = f'--mount=type=volume,source={self._tag}_{volume},"target={target}"'
         container = self._docker("create", *options, mount, image).strip()
-        self._docker("cp", f"{folder}/.", f"{container}:/shaketable-copy")
+        self._docker("cp", str(folder), f"{container}:/shaketable-copy")
         self._docker("rm", "--volumes", container)
 
     def _wait_until_healthy(self) -> None:

@@ -52,7 +52,7 @@ def find_dependencies(plans: Sequence[PlannedScenario], scenarios: Sequence[Scen
     """A row for each fault of a service. There is none unless faults and operations name several services in all."""
     probed = dict.fromkeys(load.service for plan in plans for load in plan.operations.values() if load.service)
     faulted = {service for plan in plans for service in plan.fault_services.values()}
-    if not probed or len({*probed, *faulted}) < 2:
+    if not probed or len({*probed, *faulted}) < 2 or not any(scenario.cycles for scenario in scenarios):
         return []
     rows = []
     for plan, scenario in zip(plans, scenarios, strict=True):
