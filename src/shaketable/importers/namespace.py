@@ -51,6 +51,13 @@ def namespace_starter(namespace: str) -> tuple[str, str]:
         *each_in_turn(services),
     ]
     notes = [f"A run takes down each workload in {kubectl.place}, in turn."]
+    if unprobed := [service.name for service in services if not service.operations]:
+        notes.append(f"These get no probe, so the report cannot show when they are down: {', '.join(unprobed)}.")
+    with_sidecars = {pod.workload for pod in pods if len(pod.containers) > 1}
+    if unsure := [
+        each.name for each in services if each.keys["pods"] in with_sidecars and "container" not in each.keys
+    ]:
+        notes.append(f"These have several containers, so give each the `container` to break: {', '.join(unsure)}.")
     if not image:
         notes.append("It only deletes pods. To crash, freeze and isolate them, set SHAKETABLE_HELPER_IMAGE for `init`.")
     return "\n".join(lines) + "\n", "\n".join([*notes, "Next: shaketable run"])
@@ -77,7 +84,15 @@ def _service(name: str, keys: Mapping[str, str], pods: Sequence[Pod], fronts: Se
     fault_types = [each for each in FAULT_TYPES if may_isolate or each != "isolate"]
     if "helper_image" not in keys:
         fault_types = ["delete"]
+    if len(pod.containers) > 1 and (container := _serving_container(pod, fronts)):
+        keys = {**keys, "container": container}
     return ServiceUnderTest(name, keys, len(roster.hosts), operations, fault_types)
+
+
+def _serving_container(pod: Pod, fronts: Sequence[_Json]) -> str | None:
+    """The container that answers the pod's Services. Faults would otherwise hit the first, which may be a sidecar."""
+    ports = [port["targetPort"] for front in fronts if selects(front, pod) for port in front["spec"].get("ports", [])]
+    return next(filter(None, map(pod.container_serving, ports)), None)
 
 
 def _probes(front: _Json, pod: Pod, host: str) -> Iterator[tuple[str, _Json]]:
