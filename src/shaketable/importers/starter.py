@@ -59,7 +59,9 @@ def on_one_line(value: Any) -> str:
 
 def _fault(fault_type: str, service: ServiceUnderTest) -> dict[str, Any]:
     victims = {"pick": "all"} if service.replicas > 1 else {}
-    return {"type": fault_type, "service": service.name, **victims, "at": ["2s"], "lasts": "4s"}
+    # Only the kubelet can end a pod's crash, so `lasts` is its deadline. It waits longer after each crash.
+    lasts = "2m" if "pods" in service.keys and fault_type == "crash" else "4s"
+    return {"type": fault_type, "service": service.name, **victims, "at": ["2s"], "lasts": lasts}
 
 
 def _section(key: str, entries: Mapping[str, Any]) -> list[str]:
