@@ -154,18 +154,34 @@ def test_the_effects_of_the_other_faults_show_from_outside(kubernetes_lab, names
     assert (lives(namespace.pods()), namespace.helpers()) == (lives(before), [])
 
 
-def test_a_freeze_that_hits_a_sidecar_by_default_is_doubted(namespace):
-    for name in ("guessed", "named"):
-        described = workload(name)
+def test_the_report_tells_when_a_fault_hits_a_sidecar_or_loses_its_pod(bench, namespace):
+    with_sidecars = [workload("guessed"), workload("named")]
+    for described in with_sidecars:
         sidecar = {"name": "logger", "image": "lab/bare:1", "command": ["busybox", "sleep", "600"]}
         described["spec"]["template"]["spec"]["containers"].insert(0, sidecar)
-        namespace.create(described)
-    namespace.wait_for(4)
-    services = {"guessed": namespace.keys("app=guessed"), "named": namespace.keys("app=named", container="logger")}
-    faults = [{"type": "freeze", "service": name, "at": ["0s"], "lasts": "200ms"} for name in services]
-    summary = namespace.run(idle_campaign(services, faults))
-    (doubt,) = [str(each) for each in summary["doubts"] if each["kind"] == "wrong-victim"]
+    namespace.create(*with_sidecars, workload("doomed"), workload("caller"))
+    namespace.wait_for(6)
+    services = {name: namespace.keys(f"app={name}") for name in ("guessed", "named", "doomed", "caller")}
+    services["named"]["container"] = "logger"
+    faults = {
+        "guessed": {"type": "freeze", "lasts": "200ms"},
+        "named": {"type": "freeze", "lasts": "200ms"},
+        "doomed": {"type": "freeze", "lasts": "60s"},
+        "caller": {"type": "partition", "from": "doomed", "lasts": "60s"},
+    }
+    planned = [{**keys, "name": name, "service": name, "at": ["0s"]} for name, keys in faults.items()]
+    with namespace.launch(idle_campaign(services, planned, "100s"), len(faults)) as run:
+        try:
+            namespace.kubectl("delete pods --selector app=doomed --wait=false")
+            progress = bench.folder / "progress"
+            wait_until(lambda: len(re.findall("undone|ended by", progress.read_text())) == len(faults), 50, 0.2)
+        finally:
+            run.terminate()
+    summary = bench.summary()
+    (doubt,) = [each["message"] for each in summary["doubts"] if each["kind"] == "wrong-victim"]
     assert "on 'guessed-1'. It hits only 'logger'" in doubt
+    assert "'doomed-1' got a new address" in str(summary["doubts"])
+    assert faults_of(summary)["doomed"]["ended_by"] == "supervisor"
 
 
 def test_a_delay_slows_the_replies_of_a_pod(kubernetes_lab, namespace):
