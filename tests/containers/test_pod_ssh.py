@@ -7,6 +7,10 @@ from support.bench import operation, wait_until
 from support.boxes import idle_campaign
 from support.pods import faults_of, namespace_in, service, workload
 
+from shaketable.core.description.hosts import Route
+from shaketable.core.description.replicas import PlatformError
+from shaketable.runtimes.kubernetes.clients import RemoteClient
+
 NO_CLUSTER = {"KUBECONFIG": "/dev/null"}
 HOSTS = {"admin": {"ssh": "root@127.0.0.1:2222", "key": "client", "known_hosts": "known_hosts"}}
 # The server has mounts of its own, in which root has a new home folder and no password.
@@ -33,6 +37,15 @@ def namespace(bench, kubernetes_lab):
                 yield made
             finally:
                 server.terminate()
+
+
+def test_a_reply_from_a_host_arrives_whole_or_is_refused():
+    client = RemoteClient(Route("admin"))
+    done = client.run(["sh", "-c", "cat; yes pod | head -c 3000000; exit 3"], "é")
+    assert (done.status, done.stdout.split()) == (3, ["é", *["pod"] * 750_000])
+    with pytest.raises(PlatformError, match="more than a connection can carry"):
+        client.run(["sh", "-c", "head -c 2000000 /dev/urandom | base64"])
+    assert "lacks the program no-kubectl" in client.run(["no-kubectl"]).stderr
 
 
 def test_faults_commands_and_healing_go_through_the_host(bench, kubernetes_lab, namespace):

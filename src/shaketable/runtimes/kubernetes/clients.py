@@ -30,7 +30,7 @@ exit "$status"
 """
 
 
-class Client(ABC):
+class KubectlClient(ABC):
     """Where kubectl runs."""
 
     @property
@@ -44,7 +44,7 @@ class Client(ABC):
 
 
 @dataclass(frozen=True)
-class LocalClient(Client):
+class LocalClient(KubectlClient):
     """This machine."""
 
     @property
@@ -74,7 +74,7 @@ class LocalClient(Client):
 
 
 @dataclass(frozen=True)
-class RemoteClient(Client):
+class RemoteClient(KubectlClient):
     """Another host, while the campaign is read. Each command opens a connection of its own."""
 
     route: Route
@@ -97,7 +97,7 @@ class RemoteClient(Client):
 
 
 @dataclass(frozen=True)
-class ConnectedClient(Client):
+class ConnectedClient(KubectlClient):
     """Another host, through the run's own connection. Make it on the run's event loop, and call it from a thread."""
 
     connection: RemoteHost

@@ -14,7 +14,7 @@ from typing import Any
 from shaketable.core.description.hosts import Completed
 from shaketable.core.description.replicas import PlatformError
 from shaketable.core.printable import one_line
-from shaketable.runtimes.kubernetes.clients import Client, LocalClient
+from shaketable.runtimes.kubernetes.clients import KubectlClient, LocalClient
 
 DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -29,7 +29,7 @@ class Kubectl:
     words: tuple[str, ...]
     context: str
     namespace: str
-    client: Client
+    client: KubectlClient
     own_pod: str | None = None  # The name of the pod that Shaketable runs in, if that is in this namespace.
 
     @property
@@ -82,7 +82,7 @@ class Kubectl:
         return answer == "yes"
 
 
-def pinned_kubectl(context: str | None, namespace: str | None, client: Client | None = None) -> Kubectl:
+def pinned_kubectl(context: str | None, namespace: str | None, client: KubectlClient | None = None) -> Kubectl:
     """kubectl for a context and a namespace, which default to the client's current ones. Raises PlatformError."""
     client = client or LocalClient()
     # On another host, each command starts from a login, so it always has the same PATH and KUBECONFIG.
@@ -128,7 +128,7 @@ def _entry(config: dict[str, Any], kind: str, name: str) -> dict[str, Any]:
     raise PlatformError(f"The configuration of kubectl has no {kind} {name!r}.")
 
 
-def _output(client: Client, words: list[str], body: object = None) -> str:
+def _output(client: KubectlClient, words: list[str], body: object = None) -> str:
     done = client.run(words, "" if body is None else json.dumps(body))
     if done.status != 0:
         raise _failure(done)

@@ -9,7 +9,7 @@ from shaketable.config.runtimes import ServiceContext
 from shaketable.core.description.replicas import PlatformError, Replica
 from shaketable.core.errors import nearest
 from shaketable.runtimes.containers.service import ReplicaControl, ReplicaRuntime
-from shaketable.runtimes.kubernetes.clients import Client, LocalClient, RemoteClient
+from shaketable.runtimes.kubernetes.clients import KubectlClient, LocalClient, RemoteClient
 from shaketable.runtimes.kubernetes.cluster import PodPlatform
 from shaketable.runtimes.kubernetes.kubectl import Kubectl, pinned_kubectl
 from shaketable.runtimes.kubernetes.pods import Pod, Selection
@@ -71,7 +71,7 @@ class PodsRuntime(ReplicaRuntime):
         return {name: Replica(platform, name) for name in roster.hosts}
 
 
-def _client(context: ServiceContext) -> Client:
+def _client(context: ServiceContext) -> KubectlClient:
     host = context.client_host()
     if host is None:
         return LocalClient()
