@@ -9,6 +9,8 @@ from support.boxes import idle_campaign
 from support.downtime import BOUND_S, assert_downtime_agrees, load_on, probing
 from support.pods import bare_pod, faults_of, lives, namespace_in, service, workload
 
+SIDECAR = {"name": "logger", "image": "lab/bare:1", "command": ["busybox", "sleep", "600"]}
+
 
 @pytest.fixture
 def namespace(bench, kubernetes_lab):
@@ -157,8 +159,7 @@ def test_the_effects_of_the_other_faults_show_from_outside(kubernetes_lab, names
 def test_the_report_tells_when_a_fault_hits_a_sidecar_or_loses_its_pod(bench, namespace):
     with_sidecars = [workload("guessed"), workload("named")]
     for described in with_sidecars:
-        sidecar = {"name": "logger", "image": "lab/bare:1", "command": ["busybox", "sleep", "600"]}
-        described["spec"]["template"]["spec"]["containers"].insert(0, sidecar)
+        described["spec"]["template"]["spec"]["containers"].insert(0, SIDECAR)
     namespace.create(*with_sidecars, workload("doomed"), workload("caller"))
     namespace.wait_for(6)
     services = {name: namespace.keys(f"app={name}") for name in ("guessed", "named", "doomed", "caller")}
@@ -225,11 +226,15 @@ def test_init_check_and_what_is_refused_change_nothing(bench, kubernetes_lab, na
         "metadata": {"name": "web"},
         "spec": {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "web"}}},
     }
-    namespace.create(workload("web", image="lab/busybox:1"), service("web"), bare_pod("lone", {"app": "lone"}), budget)
+    web = workload("web", image="lab/busybox:1")
+    containers = web["spec"]["template"]["spec"]["containers"]
+    containers[0]["ports"] = [{"containerPort": 80}]
+    containers.append(SIDECAR)
+    namespace.create(web, service("web"), bare_pod("lone", {"app": "lone"}), budget)
     namespace.kubectl("create serviceaccount reader")
     namespace.kubectl("create role reader --verb get,list --resource pods")
     namespace.kubectl(f"create rolebinding reader --role reader --serviceaccount {namespace.name}:reader")
-    namespace.wait_for(2)
+    namespace.wait_for(3)
     before = lives(namespace.pods())
 
     def campaign(pods, fault_type):
@@ -251,6 +256,7 @@ def test_init_check_and_what_is_refused_change_nothing(bench, kubernetes_lab, na
     assert "`get pods`" not in said
 
     assert kubernetes_lab.shaketable("init", "first", "--namespace", namespace.name).returncode == 0
+    assert "container: main" in (bench.folder / "first/campaign.yaml").read_text()
     checked = kubernetes_lab.shaketable("check", "first/campaign.yaml")
     assert checked.returncode == 0, checked.stderr
     assert re.findall(r"fault (\w+ \w+),", checked.stdout) == ["crash web", "freeze web", "isolate web"]
