@@ -131,7 +131,7 @@ echo 'the engine says that its container runs, but lists no process in it' >&2; 
     sleep 0.5
 done
 echo "$said" >&2; exit 1"""
-        # Podman's monitor of the helper inherits the variables. With the run's tag, it would be ended as a stray.
+        # Podman's monitor of the helper may inherit the variables, and the run ends whatever has its tag.
         make = f"{runs} && exit\n({remove}) || exit 1\nunset {TAG_VARIABLE}\n{run} {shlex.join(command[1:])}"
         return Helper(make, (*self.command, "exec", "-i", name), remove)
 
