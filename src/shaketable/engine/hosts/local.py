@@ -58,7 +58,7 @@ class LocalHost:
     ) -> Completed:
         """Run a command. If it takes too long, its process group is killed and its status is None."""
         logged = LoggedCommand(LOCAL, arguments)
-        transport, capture = await asyncio.get_running_loop().subprocess_exec(
+        starting = asyncio.get_running_loop().subprocess_exec(
             _Capture,
             *arguments,
             stdin=DEVNULL,
@@ -66,6 +66,7 @@ class LocalHost:
             env={**self._environment, **(variables or {})},
             start_new_session=True,
         )
+        transport, capture = await _started(asyncio.ensure_future(starting))
         pid = transport.get_pid()
         self._watch(pid, True)
         try:
@@ -83,6 +84,25 @@ class LocalHost:
             finally:
                 transport.close()
                 self._watch(pid, False)
+
+
+async def _started(
+    starting: asyncio.Future[tuple[asyncio.SubprocessTransport, _Capture]],
+) -> tuple[asyncio.SubprocessTransport, _Capture]:
+    """Wait for a command to start. If this is cancelled, it kills the command's whole process group.
+
+    asyncio itself would kill only the first process, and then wait for as long as a child of it holds the pipes.
+    """
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(OSError, ValueError):
+            transport, capture = await starting
+            try:
+                await _kill_if_running(transport.get_pid(), capture)
+            finally:
+                transport.close()
+        raise
 
 
 async def _kill_if_running(pid: int, capture: _Capture) -> None:
