@@ -45,6 +45,7 @@ _UNDO_ATTEMPTS = 3
 _QUICK_FAILURE_S = 2.0
 _POWER_OFF_LIMIT_S = 60.0
 _SILENCE_S = 1.0
+_RENEW_EVERY_S = 0.5
 
 # Work that is done while a fault is in place. The fault is undone as soon as it finishes.
 Meanwhile = Callable[[], Awaitable[None]]
@@ -393,8 +394,16 @@ def _client_first(leases: list[Lease]) -> list[list[Lease]]:
 
 
 async def _inject_all(leases: list[Lease]) -> None:
-    for group in _client_first(leases):
-        await finish_all(map(_inject_one, group))
+    on_clients, others = _client_first(leases)
+    await finish_all(map(_inject_one, on_clients))
+    if not (on_clients and others):
+        await finish_all(map(_inject_one, others))
+        return
+    # If a client's timer went off before a slow station had ended the container, nothing would start it again.
+    injecting = asyncio.create_task(finish_all(map(_inject_one, others)))
+    while (await asyncio.wait([injecting], timeout=_RENEW_EVERY_S))[1]:
+        await asyncio.gather(*(lease.renew() for lease in on_clients))
+    await injecting
 
 
 async def _inject_one(lease: Lease) -> None:
