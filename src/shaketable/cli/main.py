@@ -3,7 +3,8 @@
 import gc
 import pkgutil
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from shaketable.cli.arguments import parse, parser
@@ -24,7 +25,7 @@ def dispatch(words: Sequence[str]) -> int:
     options = parse(words)
     try:
         with _debug_log_on_stderr() if options.verbose else nullcontext():
-            status: int | None = pkgutil.resolve_name(options.handler)(options)
+            status: int | None = _import_command(options.handler)(options)
     except InputError as error:
         # An error about an option starts with its keyword in Python. Name it as the user typed it.
         keyword, colon, rest = str(error).partition(": ")
@@ -35,6 +36,17 @@ def dispatch(words: Sequence[str]) -> int:
     return status or 0
 
 
+def _import_command(handler: str) -> Callable[[Namespace], int | None]:
+    """Imports make many objects and little garbage, so the garbage collector never looks at them, even at exit."""
+    gc.disable()
+    try:
+        command: Callable[[Namespace], int | None] = pkgutil.resolve_name(handler)
+        gc.freeze()
+    finally:
+        gc.enable()
+    return command
+
+
 def _debug_log_on_stderr() -> AbstractContextManager[None]:
     from shaketable.core.debug_log import logging_to_terminal  # Late, to keep `--help` quick.
 
@@ -42,7 +54,6 @@ def _debug_log_on_stderr() -> AbstractContextManager[None]:
 
 
 def main() -> None:
-    # Imports make many objects and little garbage. At the usual threshold, scanning them is a tenth of a short run.
-    gc.set_threshold(10_000)
+    gc.set_threshold(10_000)  # At the usual threshold, collections are a tenth of a short run.
     print_input_warnings()
     run_to_exit(lambda: dispatch(sys.argv[1:]))

@@ -4,9 +4,18 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, WithJsonSchema, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import CoreSchema, PydanticCustomError
 
+from shaketable.config.key_docs import key_docs
 from shaketable.config.yaml_document import WrittenFloat, WrittenInt
 from shaketable.core.errors import nearest
 from shaketable.core.quantities import parse_quantity, parse_size
@@ -40,7 +49,17 @@ def at_key(key: str, message: str) -> PydanticCustomError:
 class Section(BaseModel):
     """Keys and values in a campaign. Keys are matched in any case, and an unknown key is an error with a suggestion."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """Describe each key with the docstring under it."""
+        schema, docs = handler(core_schema), key_docs(cls)
+        keys = handler.resolve_ref_schema(schema).get("properties", {})
+        for name, field in cls.model_fields.items():
+            if name in docs and field.description is None and (key := field.alias or name) in keys:
+                keys[key]["description"] = docs[name]
+        return schema
 
     @classmethod
     def _from_shorthand(cls, value: Any) -> Any:
