@@ -14,3 +14,9 @@ def printable(text: str) -> str:
 def one_line(text: str) -> str:
     """Printable text with each run of white space replaced by one space."""
     return printable(" ".join(text.split()))
+
+
+def cut(text: str, length: int) -> str:
+    """The text on one line, and no longer than `length`."""
+    line = one_line(text)
+    return line if len(line) <= length else f"{line[: length - 3]}..."

@@ -44,8 +44,10 @@ class Recorder:
         for listener in self.listeners.current:  # This is a hot path, and `notify` would cost a further call.
             listener(event)
 
-    def add_diagnostic(self, level: Literal["finding", "doubt", "note"], kind: str, message: str) -> None:
-        self.record(DiagnosticRecorded(self.now(), level, kind, self.message(message)))
+    def add_diagnostic(
+        self, level: Literal["finding", "doubt", "note"], kind: str, message: str, cause: str | None = None
+    ) -> None:
+        self.record(DiagnosticRecorded(self.now(), level, kind, self.message(message), cause and self.message(cause)))
 
     def note_once(self, kind: str, message: str) -> None:
         if message not in self._noted:

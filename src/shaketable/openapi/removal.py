@@ -9,8 +9,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urljoin
 
-from shaketable.core.printable import one_line
-from shaketable.openapi.findings.wording import cut
+from shaketable.core.printable import cut, one_line
 from shaketable.openapi.leftovers import Leftovers, MadeObject, WatchedList
 from shaketable.openapi.steps import User, value_at
 from shaketable.protocols.http.user import HttpReply, HttpUser

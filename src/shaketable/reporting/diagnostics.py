@@ -1,8 +1,10 @@
 """Collects findings, doubts and notes, and derives the verdict from them in the same way for every method."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from shaketable.core.history.events import DiagnosticRecorded, Event, FaultStuck, RunStarted, WorkerJoined, WorkerLost
+from shaketable.reporting.findings import Origin, find_causes
 from shaketable.reporting.summary import FORMAT, Diagnostic, Verdict, WorkerSummary
 
 
@@ -12,16 +14,24 @@ class Diagnostics:
     def __init__(self) -> None:
         self.by_level: dict[str, list[Diagnostic]] = {"finding": [], "doubt": [], "note": []}
         self.workers: dict[int, WorkerSummary] = {}
+        self._findings: list[tuple[Diagnostic, Origin]] = []
 
-    def add(self, level: str, kind: str, message: str) -> None:
+    def add(self, level: str, kind: str, message: str, origin: Origin | None = None) -> None:
         """Add a diagnostic. The level is "finding", "doubt" or "note"."""
         if Diagnostic(kind, message) not in self.by_level[level]:
             self.by_level[level].append(Diagnostic(kind, message))
+            if level == "finding":
+                self._findings.append((Diagnostic(kind, message), origin or Origin()))
+
+    def add_own_findings(self, findings: Iterable[tuple[Diagnostic, Origin]], *, first: bool = True) -> None:
+        """Add the findings of a method's own type, before or after those that the run recorded."""
+        self._findings = [*findings, *self._findings] if first else [*self._findings, *findings]
+        self.by_level["finding"] = [finding for finding, _ in self._findings]
 
     def take(self, event: Event) -> None:
         """Add what an event says, if it is a diagnostic, a stuck fault or news of a worker."""
         if isinstance(event, DiagnosticRecorded):
-            self.add(event.level, event.kind, event.message)
+            self.add(event.level, event.kind, event.message, Origin(event.cause))
         elif isinstance(event, FaultStuck):
             self.add("finding", "not-healed", event.message)
         elif isinstance(event, WorkerJoined):
@@ -51,6 +61,7 @@ class Diagnostics:
 
     def head(self, header: RunStarted, elapsed_s: float, *, complete: bool) -> dict[str, Any]:
         """The fields of `Summary`, as keyword arguments. A fault that was not healed is listed first."""
+        findings = sorted(self._findings, key=lambda each: each[0].kind != "not-healed")
         return {
             "format": FORMAT,
             "method": header.method,
@@ -63,7 +74,8 @@ class Diagnostics:
             "started_at": header.started_at,
             "elapsed_s": elapsed_s,
             "complete": complete,
-            "findings": sorted(self.by_level["finding"], key=lambda finding: finding.kind != "not-healed"),
+            "findings": [finding for finding, _ in findings],
+            "causes": find_causes(findings),
             "doubts": self.by_level["doubt"],
             "notes": self.by_level["note"],
             "workers": [self.workers[number] for number in sorted(self.workers)],

@@ -5,7 +5,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from shaketable.core.printable import cut
+from shaketable.reporting.harm import Harm
+
 FORMAT = 1
+_LONGEST_BRIEF = 200
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 
@@ -14,6 +18,33 @@ class Diagnostic(msgspec.Struct, frozen=True):
 
     kind: str
     message: str
+
+
+class NumberedFinding(Diagnostic, frozen=True):
+    """A finding that its method numbers, because files or `replay` refer to it. It has its own section of the page."""
+
+    number: int
+
+    def brief(self) -> str:
+        """One line for a list of findings."""
+        return cut(self.message, _LONGEST_BRIEF)
+
+
+class Occurrence(msgspec.Struct, frozen=True):
+    """One finding of a cause. `index` is its position in `findings`, and `evidence` is an id in report.html."""
+
+    number: int
+    index: int
+    place: str | None
+    evidence: str | None
+
+
+class Cause(msgspec.Struct, frozen=True):
+    """The findings that have one cause. If there are several, `shared` may say what they have in common."""
+
+    harm: Harm
+    shared: str | None
+    findings: list[Occurrence]
 
 
 class Repeated(msgspec.Struct):
@@ -49,6 +80,7 @@ class Summary(msgspec.Struct):
     elapsed_s: float
     complete: bool
     findings: list[Diagnostic]
+    causes: list[Cause]  # The most harmful comes first.
     doubts: list[Diagnostic]
     notes: list[Diagnostic]
     workers: list[WorkerSummary]

@@ -5,20 +5,14 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from shaketable.core.printable import one_line
-from shaketable.reporting.summary import Diagnostic, Summary
+from shaketable.reporting.findings_text import plain_finding_lines
+from shaketable.reporting.summary import Summary
 
 
-def verdict_lines(summary: Summary, headline: str, *, all_findings: bool = False) -> list[str]:
-    """The verdict, followed by the findings, doubts and notes.
-
-    A finding of a subclass of Diagnostic has details that its method shows, so it is listed only with `all_findings`.
-    """
-    lines = ["", f"{summary.verdict.upper()}: {headline}"]
-    groups: dict[str, Sequence[Diagnostic]] = {
-        "finding": [each for each in summary.findings if type(each) is Diagnostic or all_findings],
-        "doubt": summary.doubts,
-        "note": summary.notes,
-    }
+def verdict_lines(summary: Summary, headline: str) -> list[str]:
+    """The verdict, followed by the findings, doubts and notes. A method shows its NumberedFindings itself."""
+    lines = ["", f"{summary.verdict.upper()}: {headline}", *plain_finding_lines(summary)]
+    groups = {"doubt": summary.doubts, "note": summary.notes}
     return lines + [f"  {label}: {one_line(each.message)}" for label, group in groups.items() for each in group]
 
 

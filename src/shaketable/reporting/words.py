@@ -44,5 +44,6 @@ def repeated(each: Repeated) -> str:
 def headline(summary: Summary, passed: str) -> str:
     """The sentence that follows the verdict. `passed` is the one for a pass."""
     if summary.verdict == "fail":
-        return f"{plural(len(summary.findings), 'finding')}."
+        findings, causes = len(summary.findings), len(summary.causes)
+        return plural(findings, "finding") + (f", with {plural(causes, 'cause')}." if causes < findings else ".")
     return "The run does not show enough to pass." if summary.verdict == "inconclusive" else passed

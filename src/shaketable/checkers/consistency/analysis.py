@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shaketable.checkers.analysis import Analysis
 from shaketable.checkers.base import Mark
 from shaketable.checkers.consistency.events import ClientsStarted, ExplanationsGiven, LeaderWatchStarted
-from shaketable.checkers.consistency.judging import findings_of, judge_workload, notes_of
+from shaketable.checkers.consistency.judging import findings_of, judge_workload, notes_of, origin_of
 from shaketable.checkers.consistency.leaders import judge_leaders, recorded_watches
 from shaketable.checkers.consistency.recorded import recorded_workloads
 from shaketable.checkers.consistency.results import LOSSES
@@ -14,6 +14,7 @@ from shaketable.checkers.outages.history_index import Cycle, FaultSpan
 from shaketable.checkers.outages.verdict import add_to_scenario
 from shaketable.core.description.explanations import explanation_of
 from shaketable.core.units import show_duration
+from shaketable.reporting.findings import Origin
 from shaketable.reporting.summary import Diagnostic
 
 
@@ -40,12 +41,13 @@ def _add_diagnostics(analysis: Analysis, summary: ConsistencySummary) -> None:
     place += [f"cycle {cycle.number}"] if scenario.cycles > 1 else []
     prefix = f"In {', '.join(place)}: " if place else ""
 
-    def add(level: str, kind: str, message: str) -> None:
-        add_to_scenario(analysis.diagnostics, scenario, level, Diagnostic(kind, prefix + message))
+    def add(level: str, kind: str, message: str, origin: Origin | None = None) -> None:
+        add_to_scenario(analysis.diagnostics, scenario, level, Diagnostic(kind, prefix + message), origin)
 
     for example, message in findings_of(summary):
         why = _explanation(analysis, summary, example, cycle)
-        add("finding", example.kind, message + _beside_faults(summary, example, cycle) + why)
+        origin = origin_of(summary, example.kind, why)
+        add("finding", example.kind, message + _beside_faults(summary, example, cycle) + why, origin)
     # A cycle that could not start already has its doubt, and too few calls follow from that.
     for doubt in [] if cycle.unhealthy else summary.doubts:
         add("doubt", "consistency", doubt)

@@ -15,6 +15,8 @@ from shaketable.checkers.consistency.results import Anomaly, Claim
 from shaketable.checkers.consistency.summary import AnomalySummary, ConsistencySummary
 from shaketable.checkers.consistency.words import claim_in_words
 from shaketable.reporting.diagnostics import Diagnostics
+from shaketable.reporting.findings import Origin, anchor
+from shaketable.reporting.harm import harm_of
 
 _EXAMPLES_SHOWN = 3
 _MORE_MARKS = 80
@@ -91,10 +93,20 @@ def notes_of(summary: ConsistencySummary) -> list[str]:
     return [*summary.notes, f"The history has anomalies that the claim ({summary.claim}) allows: {seen}."]
 
 
+def origin_of(summary: ConsistencySummary, kind: str, explanation: str = "") -> Origin:
+    """Anomalies of one kind in one model have the same cause, unless the run explains them differently."""
+    return Origin(
+        cause=(summary.model, explanation),
+        place=summary.scenario and f"{summary.scenario} (cycle {summary.cycle})",
+        evidence=anchor("anomaly", kind, summary.model, summary.scenario, summary.cycle),
+        harm=harm_of([kind], otherwise="anomaly"),
+    )
+
+
 def add_diagnostics(summary: ConsistencySummary, diagnostics: Diagnostics) -> None:
     """Add one finding for each kind of anomaly, and the doubts and notes."""
     for example, message in findings_of(summary):
-        diagnostics.add("finding", example.kind, message)
+        diagnostics.add("finding", example.kind, message, origin_of(summary, example.kind))
     for doubt in summary.doubts:
         diagnostics.add("doubt", "consistency", doubt)
     for note in notes_of(summary):

@@ -51,11 +51,16 @@ def consistency_lines(summaries: Sequence[ConsistencySummary]) -> list[str]:
 
 def consistency_html(summaries: Sequence[ConsistencySummary]) -> Markup:
     """The table of results, and each example of an anomaly with its picture."""
+    from shaketable.checkers.consistency.judging import origin_of
     from shaketable.checkers.consistency.pictures import anomaly_picture
     from shaketable.reporting.html import render_page
 
     groups = [
-        (kind + _place(summary, summaries), [each for each in summary.anomalies if each.kind == kind])
+        (
+            kind + _place(summary, summaries),
+            origin_of(summary, kind).evidence,
+            [each for each in summary.anomalies if each.kind == kind],
+        )
         for summary in summaries
         for kind in summary.times
     ]
@@ -63,7 +68,7 @@ def consistency_html(summaries: Sequence[ConsistencySummary]) -> Markup:
         "checkers/consistency/templates/consistency.html",
         rows=list(zip(summaries, _rows(summaries), strict=True)),
         groups=groups[:_MOST_PICTURES],
-        left_out=max(0, len(groups) - _MOST_PICTURES),
+        left_out=[anchor for _, anchor, _ in groups[_MOST_PICTURES:]],
         picture=lambda example: anomaly_picture(example.anomaly()),
     )
     return Markup(page)

@@ -258,7 +258,8 @@ class WriteLog(WorkloadObserver):
                 values = f"{', '.join(event.values[kind][:_MOST_NAMED])}{more}"
                 types = {each.type for each in faults}
                 why = explanation_of(self._campaign.explanations, kind, "durability", types, age_s)
-                recorder.add_diagnostic("finding", kind, f"{_finding_in_words(kind, event, when)}: {values}.{why}")
+                message = f"{_finding_in_words(kind, event, when)}: {values}.{why}"
+                recorder.add_diagnostic("finding", kind, message, cause=f"durability{why}")
 
 
 def _finding_in_words(kind: str, event: ReadBack, when: str) -> str:

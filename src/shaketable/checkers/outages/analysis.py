@@ -10,6 +10,7 @@ from shaketable.checkers.outages.verdict import ScenarioJudge, add_to_scenario
 from shaketable.core.history.events import Call, CycleEnded, CycleStarted, FinalCallsStarted, PlannedScenario
 from shaketable.core.history.folder import History
 from shaketable.maths.histogram import Histogram
+from shaketable.reporting.findings import Origin
 from shaketable.reporting.summary import Diagnostic
 
 _StatsByScenario = dict[str, dict[str, OperationStats]]
@@ -36,9 +37,10 @@ def judge_scenarios(analysis: Analysis) -> None:
     by_name = {scenario.name: scenario for scenario in scenarios}
     for name, recorded in index.diagnostics:
         if name is None:
-            diagnostics.add(recorded.level, recorded.kind, recorded.message)
+            diagnostics.add(recorded.level, recorded.kind, recorded.message, Origin(recorded.cause))
         else:
-            add_to_scenario(diagnostics, by_name[name], recorded.level, Diagnostic(recorded.kind, recorded.message))
+            diagnostic = Diagnostic(recorded.kind, recorded.message)
+            add_to_scenario(diagnostics, by_name[name], recorded.level, diagnostic, Origin(recorded.cause))
 
     working = {name for each in scenarios for name, found in each.operations.items() if found.outcomes["ok"]}
     for scenario in scenarios:

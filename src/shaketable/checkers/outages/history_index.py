@@ -241,7 +241,8 @@ class HistoryIndex:
         """Keep a diagnostic with its scenario. A finding between two cycles concerns the one that has just ended."""
         cycle = self.cycles[-1] if self.cycles and recorded.level == "finding" else self._cycle
         if cycle and len(self._durations) > 1 and recorded.kind != "not-healed":
-            recorded = msgspec.structs.replace(recorded, message=f"Scenario '{cycle.scenario}': {recorded.message}")
+            message = f"Scenario '{cycle.scenario}': {recorded.message}"
+            recorded = msgspec.structs.replace(recorded, message=message, cause=recorded.cause or recorded.message)
         self.diagnostics.append((cycle.scenario if cycle else None, recorded))
 
     def _update(self, fault: FaultSpan, event: events.FaultHeld | events.FaultMissed | events.FaultEnded) -> None:

@@ -1,13 +1,15 @@
 """Turns a scenario's figures into findings, doubts and notes. Whatever a pass needs and was not seen is a doubt."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from shaketable.checkers.outages import requirements
 from shaketable.checkers.outages.history_index import Cycle, FaultSpan
 from shaketable.checkers.outages.operation_stats import LATE_S, OperationStats
-from shaketable.checkers.outages.summary import OperationSummary, Outage, ScenarioSummary
+from shaketable.checkers.outages.summary import Judgement, OperationSummary, Outage, ScenarioSummary
 from shaketable.core.units import plural, show_duration, show_share
 from shaketable.reporting.diagnostics import Diagnostics
+from shaketable.reporting.findings import Origin, anchor
 from shaketable.reporting.summary import Diagnostic
 
 _MOST_LATE = 0.1
@@ -23,9 +25,18 @@ def is_late(stats: OperationStats) -> bool:
     return stats.late > max(2, _MOST_LATE * stats.outcomes.total()) or stats.lag.largest > _LONGEST_STALL_S
 
 
-def add_to_scenario(diagnostics: Diagnostics, scenario: ScenarioSummary, level: str, diagnostic: Diagnostic) -> None:
+def add_to_scenario(
+    diagnostics: Diagnostics,
+    scenario: ScenarioSummary,
+    level: str,
+    diagnostic: Diagnostic,
+    origin: Origin | None = None,
+) -> None:
     """Add a diagnostic to those of the run, and to those of the scenario that it concerns."""
-    diagnostics.add(level, diagnostic.kind, diagnostic.message)
+    origin = origin or Origin()
+    evidence = origin.evidence or anchor("scenario", scenario.name)
+    origin = replace(origin, place=origin.place or scenario.name, evidence=evidence)
+    diagnostics.add(level, diagnostic.kind, diagnostic.message, origin)
     own = {"finding": scenario.findings, "doubt": scenario.doubts}.get(level)
     if own is not None and diagnostic not in own:
         own.append(diagnostic)
@@ -86,8 +97,8 @@ class ScenarioJudge:
                 "doubt", "no-heartbeat", f"The heartbeat '{name}' never reported that its part was alive: {detail}"
             )
 
-    def _add(self, level: str, kind: str, message: str) -> None:
-        add_to_scenario(self._diagnostics, self._scenario, level, Diagnostic(kind, self._prefix + message))
+    def _add(self, level: str, kind: str, message: str, origin: Origin | None = None) -> None:
+        add_to_scenario(self._diagnostics, self._scenario, level, Diagnostic(kind, self._prefix + message), origin)
 
     def _faults(self) -> None:
         for cycle in self._cycles:
@@ -146,7 +157,16 @@ class ScenarioJudge:
         for judgement in found.requirements:
             figure = requirements.title(judgement, name)
             if judgement.met is False:
-                self._add("finding", "requirement", f"The {figure} was {requirements.shortfall(judgement)}.")
+                message = f"The {figure} was {requirements.shortfall(judgement)}."
+                self._add("finding", "requirement", message, self._origin(name, found, judgement))
+
+    def _origin(self, name: str, found: OperationSummary, judgement: Judgement) -> Origin:
+        """Requirements have one cause if the outages that broke them came from the same faults."""
+        faults = {judgement.fault} if judgement.fault else {each.fault or each.relapse_of for each in found.outages}
+        if judgement.name == "p99" or not faults or None in faults:
+            return Origin()
+        place = f"{name} in {self._scenario.name}" if self._prefix else name
+        return Origin((self._scenario.name, frozenset(faults)), "outages under the same faults", place)
 
     def _outages(self, name: str, found: OperationSummary, stats: OperationStats) -> None:
         for cycle, share in stats.mostly_down.items():

@@ -244,6 +244,8 @@ class DiagnosticRecorded(Event, tag="remark"):
     level: Literal["finding", "doubt", "note"]
     kind: str
     message: str
+    # Findings of one kind with the same `cause` are reported together.
+    cause: str | None = None
 
 
 class CheckerNamed(Event, tag="checker-named"):

@@ -27,7 +27,8 @@ from shaketable.methods.robustness.options import MODES
 from shaketable.methods.robustness.race_counts import RaceCounts, judge_races
 from shaketable.methods.robustness.reach import Reach, Unreached, is_judged
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.summary import Diagnostic, Repeated, Summary
+from shaketable.reporting.findings import Origin
+from shaketable.reporting.summary import NumberedFinding, Repeated, Summary
 
 _NOT_STARTED = RobustnessStarted(0.0, Source([]), "state", 0, {}, [])
 _LEAST_RATIO = 1.5
@@ -44,10 +45,9 @@ _WHAT = {
 }
 
 
-class RobustnessFinding(Diagnostic, frozen=True):
+class RobustnessFinding(NumberedFinding, frozen=True):
     """A defect in the summary, with the fewest factors that are known to cause it."""
 
-    number: int
     operation: str
     depends_on: str
     factors: Factors
@@ -247,9 +247,9 @@ def analyse_robustness(history: History) -> RobustnessAnalysis:
     for each in (*seen.explained.values(), *seen.asides):
         groups[each.cause].append(each)
     replay = f"shaketable replay {shlex.quote(str(history.path.parent))} --finding"
-    diagnostics.by_level["finding"][:0] = [
-        _finding(n, group, replay, is_replay) for n, group in enumerate(groups.values(), start=1)
-    ]
+    diagnostics.add_own_findings(
+        (_finding(number, group, replay, is_replay), Origin()) for number, group in enumerate(groups.values(), start=1)
+    )
     busy = [ran.overlapped for ran in seen.cases.values() if ran.overlapped is not None]
     overlap = Overlap(len(busy), sum(map(bool, busy)))
     operations = {name: seen.counts([name]) for name in seen.started.operations}

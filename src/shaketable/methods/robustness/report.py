@@ -16,6 +16,8 @@ from shaketable.methods.robustness.events import NO_ORDER
 from shaketable.methods.robustness.options import MODES
 from shaketable.methods.robustness.race_counts import race_sentences
 from shaketable.reporting import words
+from shaketable.reporting.findings import in_ranked_order
+from shaketable.reporting.findings_text import detailed_finding_lines
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
 from shaketable.reporting.lanes import Bar, lanes_svg
@@ -46,7 +48,7 @@ def _meters(history: History) -> Markup:
 
 
 def _findings(summary: RobustnessSummary) -> list[RobustnessFinding]:
-    return [each for each in summary.findings if isinstance(each, RobustnessFinding)]
+    return list(in_ranked_order(summary, RobustnessFinding))
 
 
 def _headline(summary: RobustnessSummary) -> str:
@@ -143,18 +145,18 @@ def _ratio(counts: Counts, mode: str) -> str:
     return f"{words.share(ratio.ratio)} of {ratio.tests:,}" if ratio and ratio.tests else "-"
 
 
+def _finding_lines(finding: RobustnessFinding) -> Iterator[str]:
+    yield one_line(f"Finding {finding.number}: {finding.message}")
+    if finding.arguments and finding.kind != NO_ORDER:
+        yield f"  {one_line(_call(finding))}"
+    yield f"  {one_line(_about(finding))}"
+    yield f"  {one_line(finding.replay)}"
+    if finding.curl and len(finding.curl) <= _LONGEST_CURL:
+        yield f"  {printable(finding.curl)}"
+
+
 def _text(summary: RobustnessSummary) -> str:
-    lines = []
-    for each in _findings(summary):
-        lines += [
-            "",
-            one_line(f"Finding {each.number}: {each.message}"),
-            *([f"  {one_line(_call(each))}"] if each.arguments and each.kind != NO_ORDER else []),
-            f"  {one_line(_about(each))}",
-            f"  {one_line(each.replay)}",
-        ]
-        if each.curl and len(each.curl) <= _LONGEST_CURL:
-            lines.append(f"  {printable(each.curl)}")
+    lines = detailed_finding_lines(summary, RobustnessFinding, _finding_lines)
     if rows := _rows(summary):
         header = ("operation", *(f"failed, {mode} mode" for mode in MODES), *(f"by {mode}" for mode in MODES))
         cells = [(one_line(n), *(_ratio(c, mode) for mode in MODES), *map(str, c.failures.values())) for n, c in rows]

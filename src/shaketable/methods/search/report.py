@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from msgspec.structs import replace
-
 from shaketable.core.history.folder import History
 from shaketable.core.printable import one_line
 from shaketable.core.units import plural, show_duration
@@ -16,10 +14,11 @@ from shaketable.methods.search.record import SearchRecord
 from shaketable.methods.search.summary import SearchFinding, SearchSummary, summarise
 from shaketable.methods.search.words import outcome_in_words, schedule_in_words
 from shaketable.reporting import words
+from shaketable.reporting.findings import in_ranked_order
+from shaketable.reporting.findings_text import detailed_finding_lines
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
 from shaketable.reporting.report import REPORT, Report
-from shaketable.reporting.summary import Diagnostic
 from shaketable.reporting.text import table, verdict_lines
 
 _MOST_TRIALS_SHOWN = 2000
@@ -39,7 +38,7 @@ def report(history: History) -> Report:
 
 
 def _findings(summary: SearchSummary) -> list[SearchFinding]:
-    return [each for each in summary.findings if isinstance(each, SearchFinding)]
+    return list(in_ranked_order(summary, SearchFinding))
 
 
 def _headline(summary: SearchSummary) -> str:
@@ -87,6 +86,14 @@ def _story(summary: SearchSummary, record: SearchRecord) -> list[str]:
     return story
 
 
+def _finding_lines(record: SearchRecord, history: History, saved: SearchFinding) -> Iterator[str]:
+    finding = record.findings[saved.number]
+    yield one_line(f"Finding {saved.number}: {schedule_in_words(finding.schedule)}")
+    yield from (f"  {one_line(symptom.message)}" for symptom in finding.symptoms)
+    yield f"  {_how_it_was_found(finding, saved.also_in)}"
+    yield f"  To repeat it: shaketable run {one_line(str(history.path.parent / saved.campaign))}"
+
+
 def _text(summary: SearchSummary, record: SearchRecord, history: History) -> str:
     rows: list[tuple[str, ...]] = [("fault", "trials", "roles not tried")]
     for name, count in summary.coverage.faults.items():
@@ -95,12 +102,7 @@ def _text(summary: SearchSummary, record: SearchRecord, history: History) -> str
     if not any(summary.coverage.roles.values()):
         rows = [row[:2] for row in rows]
     lines = ["", *table(rows), "", *(f"  {one_line(sentence)}" for sentence in _story(summary, record))]
-    for each in _findings(summary):
-        finding = record.findings[each.number]
-        lines += ["", one_line(f"Finding {each.number}: {schedule_in_words(finding.schedule)}")]
-        lines += [f"  {one_line(symptom.message)}" for symptom in finding.symptoms]
-        lines.append(f"  {_how_it_was_found(finding, each.also_in)}")
-        lines.append(f"  To repeat it: shaketable run {one_line(str(history.path.parent / each.campaign))}")
+    lines += detailed_finding_lines(summary, SearchFinding, partial(_finding_lines, record, history))
     return "\n".join(lines + verdict_lines(summary, _headline(summary)))
 
 
@@ -116,14 +118,6 @@ def _cases(summary: SearchSummary, record: SearchRecord) -> Iterator[JunitCase]:
         yield case if is_good else case._replace(trouble="skipped", messages=[outcome_in_words(trial)])
 
 
-def _in_brief(finding: Diagnostic, record: SearchRecord) -> Diagnostic:
-    """A finding as one line for the top of the page. Its own section has the messages."""
-    if not isinstance(finding, SearchFinding):
-        return finding
-    schedule = schedule_in_words(record.findings[finding.number].schedule)
-    return Diagnostic(finding.kind, f"Finding {finding.number} ({', '.join(finding.kinds)}), under: {schedule}.")
-
-
 def _html(summary: SearchSummary, record: SearchRecord) -> str:
     by_folder = {trial.folder: trial for trial in record.trials}
     findings = []
@@ -132,7 +126,7 @@ def _html(summary: SearchSummary, record: SearchRecord) -> str:
         findings.append((finding, each, _how_it_was_found(finding, each.also_in), trial and picture_of(trial)))
     return render_page(
         "methods/search/report.html",
-        summary=replace(summary, findings=[_in_brief(each, record) for each in summary.findings]),
+        summary=summary,
         title="Search of fault schedules",
         headline=_headline(summary),
         story=_story(summary, record),

@@ -13,6 +13,7 @@ from shaketable.methods.search.findings import fault_names, has_cause
 from shaketable.methods.search.record import SearchRecord
 from shaketable.methods.search.schedules.coverage import ScheduleCoverage, coverage
 from shaketable.methods.search.schedules.space import (
+    Role,
     Schedule,
     ScheduledFault,
     SearchSpace,
@@ -20,7 +21,9 @@ from shaketable.methods.search.schedules.space import (
     may_find_no_victim,
 )
 from shaketable.methods.search.words import schedule_in_words
-from shaketable.reporting.summary import Diagnostic, Summary
+from shaketable.reporting.findings import Origin
+from shaketable.reporting.harm import Harm, harm_of
+from shaketable.reporting.summary import NumberedFinding, Summary
 
 # A fault can miss because the one before it left no host with its role, but not time after time.
 _MOST_EXCUSED_MISSES = 2
@@ -30,15 +33,14 @@ class FaultInSchedule(msgspec.Struct, frozen=True):
     """One fault of a schedule. `at_s` counts from the first fault."""
 
     name: str
-    pick: str | None
+    pick: Role | None
     at_s: float
     lasts_s: float
 
 
-class SearchFinding(Diagnostic, frozen=True):
+class SearchFinding(NumberedFinding, frozen=True):
     """A finding of a search. `message` covers all the `kinds` that its schedule showed, and `kind` is the first."""
 
-    number: int
     trial: int
     faults: list[FaultInSchedule]
     reproduced: int
@@ -51,6 +53,10 @@ class SearchFinding(Diagnostic, frozen=True):
     evidence: str
     # The other trials that failed in this way.
     also_in: list[int]
+
+    def brief(self) -> str:
+        schedule = tuple(ScheduledFault(each.name, each.pick, each.at_s, each.lasts_s) for each in self.faults)
+        return f"{', '.join(self.kinds)}, under: {schedule_in_words(schedule)}."
 
 
 class LongestOutage(msgspec.Struct):
@@ -84,7 +90,9 @@ def summarise(header: RunStarted, record: SearchRecord) -> SearchSummary:
     tried = coverage(space, [_as_injected(trial) for trial in explored])
     _doubt_the_system(record)
     _doubt_the_evidence(record, tried)
-    diagnostics.by_level["finding"] += [_finding(finding, record) for finding in record.findings.values()]
+    # The search has already merged the failures that it takes for one cause.
+    findings = [_finding(finding, record) for finding in record.findings.values()]
+    diagnostics.add_own_findings([(each, Origin(harm=_harm(each))) for each in findings], first=False)
     diagnostics.account_for_ending(ended=record.has_ended, complete=record.is_complete, what="its trials were done")
     return SearchSummary(
         **diagnostics.head(header, record.elapsed_s, complete=record.has_ended and record.is_complete),
@@ -96,6 +104,11 @@ def summarise(header: RunStarted, record: SearchRecord) -> SearchSummary:
         longest_outage=_longest_outage(record.trials),
         coverage=tried,
     )
+
+
+def _harm(finding: SearchFinding) -> Harm:
+    # Only the consistency checks bring kinds of their own into a trial.
+    return harm_of(finding.kinds, otherwise="anomaly")
 
 
 def _as_injected(trial: TrialEnded) -> Schedule:

@@ -21,6 +21,7 @@ from shaketable.meters.events import StressEnded
 from shaketable.methods.stress.events import Broke, LoadTried, Shocked
 from shaketable.methods.stress.words import about_holds
 from shaketable.reporting.diagnostics import Diagnostics
+from shaketable.reporting.findings import Origin
 from shaketable.reporting.summary import Diagnostic, Summary
 
 # An effect counts if it is at least this share of the mean reading.
@@ -114,9 +115,10 @@ def analyse_stress(history: History) -> StressAnalysis:
     header, readings, diagnostics = analysis.header, analysis.readings, analysis.diagnostics
     ended, elapsed_s = analysis.index.ending is not None, analysis.index.elapsed_s
     _take_recorded_diagnostics(analysis)
-    diagnostics.by_level["finding"][:0] = [
-        Breakage(each.kind, each.message, each.inputs) for each in readings.milestones(Broke)
-    ]
+    origin = Origin(evidence="meters" if readings.started and readings.count else None)
+    diagnostics.add_own_findings(
+        (Breakage(each.kind, each.message, each.inputs), origin) for each in readings.milestones(Broke)
+    )
     analysis.run_checkers()
     complete, started = bool(readings.milestones(StressEnded)) and ended, readings.started
     operations = analysis.scenarios[0].operations if analysis.scenarios and analysis.scenarios[0].cycles else {}

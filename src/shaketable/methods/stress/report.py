@@ -163,7 +163,7 @@ def _text(analysis: StressAnalysis) -> str:
         for rows in _tables(summary, started).values():
             lines += ["", *table([list(map(one_line, row)) for row in rows])]
         lines += ["", *map(one_line, _sentences(summary, started))]
-    return "\n".join([*lines, *verdict_lines(summary, _headline(summary), all_findings=True)])
+    return "\n".join([*lines, *verdict_lines(summary, _headline(summary))])
 
 
 def _cases(summary: StressSummary) -> Iterator[JunitCase]:

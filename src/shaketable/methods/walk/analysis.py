@@ -23,17 +23,17 @@ from shaketable.methods.walk.events import (
     WalkStarted,
 )
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.summary import Diagnostic, Repeated, Summary
+from shaketable.reporting.findings import Origin
+from shaketable.reporting.summary import NumberedFinding, Repeated, Summary
 
 _LONGEST_LISTED_WALK = 100_000
 _THROTTLED = 429
 _NOT_STARTED = WalkStarted(0.0, Source([]), "", {}, 0, 0, 0, False, Picture({}, []))
 
 
-class WalkFinding(Diagnostic, frozen=True):
+class WalkFinding(NumberedFinding, frozen=True):
     """A defect in the summary, with the steps that show it and the name of its saved test."""
 
-    number: int
     operation: str
     steps: list[RecordedStep]
     found_at: int
@@ -236,9 +236,10 @@ def analyse_walk(history: History) -> WalkAnalysis:
         seen.take(event)
     diagnostics, started, found = seen.diagnostics, seen.started, [each for each in seen.found.values() if each.steps]
     found = _merged(found) if diagnostics.workers else found
-    diagnostics.by_level["finding"][:0] = [
-        _finding(number, each, header.tag) for number, each in enumerate(found, start=1)
-    ]
+    # The walk has already merged the failures that it takes for one defect.
+    diagnostics.add_own_findings(
+        (_finding(number, each, header.tag), Origin()) for number, each in enumerate(found, start=1)
+    )
     never = [NeverRan(name, seen.why_never(name)) for name in started.weights if name not in seen.calls]
     if not seen.replays:  # The replay of a finding judges each step as it is taken.
         _doubts(seen)

@@ -15,6 +15,8 @@ from shaketable.methods.walk.analysis import OperationCount, WalkAnalysis, WalkF
 from shaketable.methods.walk.events import RecordedStep
 from shaketable.methods.walk.saved_test import render_test
 from shaketable.reporting import graph, words
+from shaketable.reporting.findings import in_ranked_order
+from shaketable.reporting.findings_text import detailed_finding_lines
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
 from shaketable.reporting.report import REPORT, Report
@@ -37,7 +39,7 @@ def report(history: History) -> Report:
 
 
 def _findings(summary: WalkSummary) -> list[WalkFinding]:
-    return [each for each in summary.findings if isinstance(each, WalkFinding)]
+    return list(in_ranked_order(summary, WalkFinding))
 
 
 def _step(step: RecordedStep) -> str:
@@ -96,6 +98,13 @@ def _headline(summary: WalkSummary) -> str:
     return words.headline(summary, passed)
 
 
+def _finding_lines(summary: WalkSummary, finding: WalkFinding) -> Iterator[str]:
+    yield one_line(f"Finding {finding.number}: {finding.message}")
+    yield from (f"  {at:>2}. {one_line(_step(step))}" for at, step in enumerate(finding.steps, start=1))
+    yield f"  {_how_found(summary, finding)}"
+    yield f"  Saved in the run folder as {finding.test}"
+
+
 def _text(summary: WalkSummary) -> str:
     lines = []
     for number, steps in enumerate(summary.walks or (), start=1):
@@ -103,10 +112,7 @@ def _text(summary: WalkSummary) -> str:
         for step in steps:
             comment = " (must be refused)" if step["expected"] == "refused" else ""
             lines.append(f"  {one_line(words.call(step['operation'], step['arguments']))}{comment}")
-    for each in _findings(summary):
-        lines += ["", one_line(f"Finding {each.number}: {each.message}")]
-        lines += [f"  {at:>2}. {one_line(_step(step))}" for at, step in enumerate(each.steps, start=1)]
-        lines += [f"  {_how_found(summary, each)}", f"  Saved in the run folder as {each.test}"]
+    lines += detailed_finding_lines(summary, WalkFinding, partial(_finding_lines, summary))
     lines += ["", *map(one_line, _story(summary))]
     by_reason: dict[str, list[str]] = {}
     for never in summary.never_ran[:_MOST_NAMED]:

@@ -11,6 +11,7 @@ from shaketable.openapi.findings.proofs import UnreadableProof, proof_from_text
 from shaketable.openapi.findings.summary import ApiFinding, ApiSummary, LearnedFact, RacedRequest, UntestedOperation
 from shaketable.openapi.findings.wording import failure_sentence, step_lines
 from shaketable.openapi.steps import Proof
+from shaketable.reporting.findings import Origin
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,11 @@ def analyse_api(history: History) -> ApiAnalysis:
         except UnreadableProof as error:
             index.diagnostics.add("note", "no-script", f"Finding {number} has no script. {error}")
     replay = f"shaketable replay {shlex.quote(str(history.path.parent))} --finding"
-    index.diagnostics.by_level["finding"][:0] = [
-        _finding(number, group, proofs.get(number), f"{replay} {number}") for number, group in groups.items()
-    ]
+    # Each finding is already one cause, which causes.py has decided.
+    index.diagnostics.add_own_findings(
+        (_finding(number, group, proofs.get(number), f"{replay} {number}"), Origin())
+        for number, group in groups.items()
+    )
     add_doubts(index)
     started, ended = index.started, index.ended
     summary = ApiSummary(

@@ -1,9 +1,10 @@
 """Shows the progress of tests from a spec: the counts so far, and a line for each of the first causes of failure."""
 
 from shaketable.core.history.events import Event
+from shaketable.core.printable import cut
 from shaketable.core.units import plural
 from shaketable.openapi.events import ApiFailed, ApiRequested, ApiStarted
-from shaketable.openapi.findings.wording import cut, failure_sentence
+from shaketable.openapi.findings.wording import failure_sentence
 
 _MOST_LINES = 10
 _LONGEST_LINE = 200

@@ -10,12 +10,13 @@ from markupsafe import Markup
 from msgspec import structs
 
 from shaketable.core.history.folder import History
-from shaketable.core.printable import one_line
+from shaketable.core.printable import cut, one_line
 from shaketable.core.units import plural
 from shaketable.openapi.findings import wording
 from shaketable.openapi.findings.analysis import analyse_api
 from shaketable.openapi.findings.script import script_of
 from shaketable.openapi.findings.summary import ApiFinding, ApiSummary, UntestedOperation
+from shaketable.reporting.findings import in_ranked_order
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
 from shaketable.reporting.lanes import Bar, lanes_svg
@@ -44,7 +45,7 @@ def report(history: History) -> Report:
 
 
 def _findings(summary: ApiSummary) -> list[ApiFinding]:
-    return [each for each in summary.findings if isinstance(each, ApiFinding)]
+    return list(in_ranked_order(summary, ApiFinding))
 
 
 def _by_kind(summary: ApiSummary) -> dict[str, list[ApiFinding]]:
@@ -60,13 +61,13 @@ def _text(summary: ApiSummary, folder: Path) -> str:
     rest = [each for each in findings if each not in in_full]
     lines = [line for each in in_full for line in ("", *_finding_lines(each, folder))]
     if rest:
-        lines += ["", *(wording.cut(f"Finding {each.number}: {each.message}", _COLUMNS) for each in rest[:_IN_BRIEF])]
+        lines += ["", *(cut(f"Finding {each.number}: {each.message}", _COLUMNS) for each in rest[:_IN_BRIEF])]
     if len(rest) > _IN_BRIEF:
         lines.append(f"The report has {plural(len(rest) - _IN_BRIEF, 'more finding')}.")
     lines += ["", *map(one_line, wording.story(summary))]
     reasons = _by_reason(summary.never_succeeded)
     for why, names in reasons[:_MOST_NAMES]:
-        lines.append(f"  {wording.cut(f'No 2xx for {wording.some_of(names, _MOST_NAMES)}: {why}', _COLUMNS)}")
+        lines.append(f"  {cut(f'No 2xx for {wording.some_of(names, _MOST_NAMES)}: {why}', _COLUMNS)}")
     if others := sum(len(names) for _, names in reasons[_MOST_NAMES:]):
         lines.append(f"  The report says why {others:,} more got none.")
     kinds = " ".join(f"{wording.kind_title(kind)}: {len(own):,}." for kind, own in _by_kind(summary).items())
@@ -90,7 +91,7 @@ def _first_notes(summary: ApiSummary) -> list[Diagnostic]:
 
 def _finding_lines(finding: ApiFinding, folder: Path) -> Iterator[str]:
     yield one_line(f"Finding {finding.number}: {finding.message}")
-    steps = [wording.cut(f"{place}. {step}", _COLUMNS) for place, step in enumerate(finding.steps, start=1)]
+    steps = [cut(f"{place}. {step}", _COLUMNS) for place, step in enumerate(finding.steps, start=1)]
     if len(steps) > _MOST_STEPS:
         steps = ["...", *steps[1 - _MOST_STEPS :]]
     yield from (f"  {step}" for step in steps)
@@ -147,7 +148,6 @@ def _html(summary: ApiSummary) -> str:
         headline=wording.headline(summary),
         story=list(wording.story(summary)),
         kinds=_by_kind(summary),
-        other_findings=[each for each in summary.findings if not isinstance(each, ApiFinding)],
         never_succeeded=_by_reason(summary.never_succeeded),
         left_out=_by_reason(summary.left_out),
         picture=_picture,

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from shaketable.reporting.summary import Diagnostic, Repeated, Summary
+from shaketable.reporting.summary import NumberedFinding, Repeated, Summary
 
 
 class RacedRequest(msgspec.Struct, frozen=True):
@@ -14,10 +14,9 @@ class RacedRequest(msgspec.Struct, frozen=True):
     status: int | None
 
 
-class ApiFinding(Diagnostic, frozen=True):
+class ApiFinding(NumberedFinding, frozen=True):
     """One cause of failure. `operation` is the one that its script calls, and `operations` are all that showed it."""
 
-    number: int
     operation: str
     operations: list[str]
     depends_on: str

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from shaketable.core.printable import one_line
+from shaketable.core.printable import cut
 from shaketable.core.units import plural
 from shaketable.openapi.events import ApiFailed
 from shaketable.openapi.findings.summary import ApiFinding, ApiSummary
@@ -44,12 +44,6 @@ _TITLE = re.compile(r"<title>([^<]+)", re.IGNORECASE)
 _LONGEST_DETAIL = 300
 _LONGEST_VALUE = 60
 _LONGEST_STEP = 400
-
-
-def cut(text: str, length: int) -> str:
-    """The text on one line, and no longer than `length`."""
-    line = one_line(text)
-    return line if len(line) <= length else f"{line[: length - 3]}..."
 
 
 def without_markup(text: str) -> str:
