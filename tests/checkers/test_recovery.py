@@ -160,3 +160,14 @@ def test_the_verdict_follows_the_calls(seed, after_s, lasts_s, share, recovery_s
         assert summary.verdict != "pass"
     elif all(excess < -0.01 for excess in excesses):
         assert summary.verdict == "pass", summary.doubts
+
+
+def test_a_note_says_that_a_late_undo_prolonged_the_downtime():
+    def notes(end):
+        summary, _ = summarise(probe([(2, end)], duration_s=30), [("freeze", 2, end)], duration_s=30, lasts_s=4)
+        return [note.message for note in summary.notes if note.kind == "fault-overran"]
+
+    assert notes(end=7) == []
+    assert notes(end=23) == [
+        "'freeze' should last 4 s, but its undo ended only after 21 s. The downtime includes that wait."
+    ]

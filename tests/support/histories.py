@@ -12,8 +12,8 @@ class Made(list):
         return self[0]
 
 
-def summarise(calls, faults=(), duration_s=10, fault_requires=None, **require):
-    """Calls are (due, ended, outcome), and faults (name, start, end)."""
+def summarise(calls, faults=(), duration_s=10, fault_requires=None, lasts_s=None, **require):
+    """Calls are (due, ended, outcome), and faults (name, start, end). `lasts_s` is their planned length."""
     load = events.PlannedLoad("", "", 1, Requirement(**require))
     plan = events.PlannedScenario("s", 1, duration_s, {"a": load}, [name for name, *_ in faults])
     plan.fault_requirements = {name: Requirement(**limits) for name, limits in (fault_requires or {}).items()}
@@ -21,7 +21,7 @@ def summarise(calls, faults=(), duration_s=10, fault_requires=None, **require):
         events.Call(t, "a", number, due, outcome, 0, detail="why") for number, (due, t, outcome) in enumerate(calls)
     ]
     for number, (name, start, end) in enumerate(faults):
-        middle.append(events.FaultStarted(start, number, name, start, end - start))
+        middle.append(events.FaultStarted(start, number, name, start, lasts_s or end - start))
         middle += [events.FaultHeld(start, number, True), events.FaultEnded(end, number, "shaketable")]
     history = Made(
         [events.RunStarted(0, 1, "run", "made up", 0, "tag", "", "", [plan]), events.CycleStarted(0, "s", 1)]

@@ -16,6 +16,7 @@ _MOST_LATE = 0.1
 _MOST_DROPPED = 0.01
 _LONGEST_STALL_S = 1.0
 _NOTABLE_DELAY_S = 0.5
+_NOTABLE_OVERRUN_S = 10.0
 # It is a doubt if the end of the cycle shortens a fault by more than this share and by more than this time.
 _MOST_CUT, _MOST_CUT_S = 0.1, 0.25
 
@@ -111,8 +112,21 @@ class ScenarioJudge:
                 if cycle.complete:
                     self._cut_short(fault, cycle)
                 if fault.late_s > _NOTABLE_DELAY_S:
-                    message = f"'{fault.name}' came later than planned. It waited for a first reply, or for its target."
-                    self._add("note", "fault-delayed", message)
+                    reason = "It waited for the workload's first reply, or for its target to be free and ready."
+                    self._add("note", "fault-delayed", f"'{fault.name}' was injected later than planned. {reason}")
+                self._overran(fault)
+
+    def _overran(self, fault: FaultSpan) -> None:
+        if fault.held is None or fault.ended is None or fault.ended_by == "supervisor":
+            return
+        lasted_s = fault.ended - fault.held
+        if lasted_s - fault.lasts_s > max(fault.lasts_s, _NOTABLE_OVERRUN_S):
+            self._add(
+                "note",
+                "fault-overran",
+                f"'{fault.name}' should last {show_duration(fault.lasts_s)}, but its undo ended only after "
+                f"{show_duration(lasted_s)}. The downtime includes that wait.",
+            )
 
     def _cut_short(self, fault: FaultSpan, cycle: Cycle) -> None:
         if fault.held is None or fault.ended is None or fault.ended_by == "supervisor":
