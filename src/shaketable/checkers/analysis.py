@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shaketable.checkers.base import built_in_checkers
+from shaketable.checkers.harm import Inspection
 from shaketable.checkers.outages.history_index import HistoryIndex
 from shaketable.checkers.outages.summary import ScenariosSummary, ScenarioSummary
 from shaketable.checkers.outages.timeline import Timeline
 from shaketable.checkers.plugins import run_plugin_checkers
 from shaketable.core.errors import input_error
-from shaketable.core.history.events import WorkerJoined, WorkerLost
+from shaketable.core.history.events import VersionsFound, WorkerJoined, WorkerLost
 from shaketable.core.history.folder import History
 from shaketable.reporting.diagnostics import Diagnostics
 
@@ -31,11 +32,13 @@ class Analysis:
         self.index = HistoryIndex(self.header, history, also_keep=own_events)
         self.diagnostics = Diagnostics()
         for event in self.index.kept_events:
-            if isinstance(event, WorkerJoined | WorkerLost):
+            if isinstance(event, VersionsFound | WorkerJoined | WorkerLost):
                 self.diagnostics.take(event)
         # The outage checker fills these two in, before any other checker runs.
         self.scenarios: list[ScenarioSummary] = []
         self.timelines: dict[str, Timeline] = {}
+        # What the checkers of data found in each cycle.
+        self.inspections: list[Inspection] = []
         # The top-level keys that the checkers add to the summary.
         self.summary_keys: dict[str, Any] = {}
 

@@ -21,6 +21,7 @@ from shaketable.core.errors import InputError, input_error
 from shaketable.core.history.events import FORMAT, Event, FaultStuck, RunEnded, RunStarted
 from shaketable.core.history.folder import HISTORY, DeletedHistory, History, HistoryWriter, make_folder
 from shaketable.core.history.secrets import Redactor, secrets_of
+from shaketable.core.history.shown_settings import shown_settings
 from shaketable.engine.calls.user_code import watching_user_code
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.local import LocalHost
@@ -205,7 +206,8 @@ def _header(job: Job, entry: Entry, recorder: Recorder, fleet: Fleet) -> RunStar
         0.0, FORMAT, job.method, job.campaign.name, job.seed, entry.tag, started_at, __version__, job.plan, job.label
     )
     platforms = dict.fromkeys(recorder.message(str(each)) for each in fleet.replicas.platforms.values())
-    return structs.replace(header, platforms=list(platforms))
+    settings = shown_settings(job.campaign.settings, recorder.masked)
+    return structs.replace(header, platforms=list(platforms), settings=settings, hosts=list(job.campaign.hosts))
 
 
 def _interrupt(runner: Runner, signals: Signals) -> None:

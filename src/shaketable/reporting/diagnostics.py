@@ -3,7 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from shaketable.core.history.events import DiagnosticRecorded, Event, FaultStuck, RunStarted, WorkerJoined, WorkerLost
+from shaketable.core.history.events import (
+    DiagnosticRecorded,
+    Event,
+    FaultStuck,
+    RunStarted,
+    VersionsFound,
+    WorkerJoined,
+    WorkerLost,
+)
 from shaketable.reporting.findings import Origin, find_causes
 from shaketable.reporting.summary import FORMAT, Diagnostic, Verdict, WorkerSummary
 
@@ -15,6 +23,7 @@ class Diagnostics:
         self.by_level: dict[str, list[Diagnostic]] = {"finding": [], "doubt": [], "note": []}
         self.workers: dict[int, WorkerSummary] = {}
         self._findings: list[tuple[Diagnostic, Origin]] = []
+        self.versions: dict[str, str] = {}
 
     def add(self, level: str, kind: str, message: str, origin: Origin | None = None) -> None:
         """Add a diagnostic. The level is "finding", "doubt" or "note"."""
@@ -29,11 +38,13 @@ class Diagnostics:
         self.by_level["finding"] = [finding for finding, _ in self._findings]
 
     def take(self, event: Event) -> None:
-        """Add what an event says, if it is a diagnostic, a stuck fault or news of a worker."""
+        """Add what an event says, if it is a diagnostic, a stuck fault, a version or news of a worker."""
         if isinstance(event, DiagnosticRecorded):
             self.add(event.level, event.kind, event.message, Origin(event.cause))
         elif isinstance(event, FaultStuck):
             self.add("finding", "not-healed", event.message)
+        elif isinstance(event, VersionsFound):
+            self.versions |= event.versions
         elif isinstance(event, WorkerJoined):
             self.workers[event.worker] = WorkerSummary(
                 event.worker, event.address, event.clock_offset_s, event.clock_error_s
@@ -79,4 +90,7 @@ class Diagnostics:
             "doubts": self.by_level["doubt"],
             "notes": self.by_level["note"],
             "workers": [self.workers[number] for number in sorted(self.workers)],
+            "settings": header.settings,
+            "hosts": header.hosts,
+            "versions": self.versions,
         }

@@ -84,6 +84,9 @@ class Summary(msgspec.Struct):
     doubts: list[Diagnostic]
     notes: list[Diagnostic]
     workers: list[WorkerSummary]
+    settings: dict[str, str]  # As they were used, with secrets masked.
+    hosts: list[str]
+    versions: dict[str, str]  # Those of the system under test, as far as they are known.
 
     def doubt(self, kind: str, message: str) -> None:
         """Add a doubt to a finished summary, which then can no longer be a pass."""

@@ -1,11 +1,13 @@
 """Judges the consistency of each cycle of a campaign, and relates each anomaly to the faults."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from shaketable.checkers.analysis import Analysis
 from shaketable.checkers.base import Mark
+from shaketable.checkers.consistency.blame import inspect
+from shaketable.checkers.consistency.calls import ClientCall
 from shaketable.checkers.consistency.events import ClientsStarted, ExplanationsGiven, LeaderWatchStarted
-from shaketable.checkers.consistency.judging import findings_of, judge_workload, notes_of, origin_of
+from shaketable.checkers.consistency.judging import findings_of, judge_workload, notes_of, origin_of, with_fewer_times
 from shaketable.checkers.consistency.leaders import judge_leaders, recorded_watches
 from shaketable.checkers.consistency.recorded import recorded_workloads
 from shaketable.checkers.consistency.results import LOSSES
@@ -20,13 +22,20 @@ from shaketable.reporting.summary import Diagnostic
 
 def judge_campaign(analysis: Analysis) -> list[ConsistencySummary]:
     summaries = []
-    if analysis.index.last(ClientsStarted):
-        summaries += [judge_workload(workload) for workload in recorded_workloads(analysis.history)]
-    if analysis.index.last(LeaderWatchStarted):
-        summaries += [judge_leaders(watch) for watch in recorded_watches(analysis.history)]
-    for summary in summaries:
+    for summary, calls in _judged(analysis):
+        analysis.inspections.append(inspect(summary, calls, _cycle_of(analysis, summary)))
         _add_diagnostics(analysis, summary)
+        summaries.append(with_fewer_times(summary))
     return summaries
+
+
+def _judged(analysis: Analysis) -> Iterator[tuple[ConsistencySummary, Sequence[ClientCall]]]:
+    if analysis.index.last(ClientsStarted):
+        for workload in recorded_workloads(analysis.history):
+            yield judge_workload(workload), workload.calls
+    if analysis.index.last(LeaderWatchStarted):
+        for watch in recorded_watches(analysis.history):
+            yield judge_leaders(watch), ()
 
 
 def _cycle_of(analysis: Analysis, summary: ConsistencySummary) -> Cycle:

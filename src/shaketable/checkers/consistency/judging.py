@@ -11,7 +11,7 @@ from shaketable.checkers.consistency.calls import ClientCall
 from shaketable.checkers.consistency.evidence import describe_evidence, thin_evidence
 from shaketable.checkers.consistency.models import check_model
 from shaketable.checkers.consistency.recorded import RecordedWorkload
-from shaketable.checkers.consistency.results import Anomaly, Claim
+from shaketable.checkers.consistency.results import MOST_EXAMPLES, Anomaly, Claim
 from shaketable.checkers.consistency.summary import AnomalySummary, ConsistencySummary
 from shaketable.checkers.consistency.words import claim_in_words
 from shaketable.reporting.diagnostics import Diagnostics
@@ -24,6 +24,10 @@ _MORE_MARKS = 80
 
 def judge_calls(calls: Sequence[ClientCall], claim: Claim, *, strict: bool) -> ConsistencySummary:
     """With `strict`, a pass needs as much evidence as a campaign should have gathered."""
+    return with_fewer_times(_judge_with_all_times(calls, claim, strict=strict))
+
+
+def _judge_with_all_times(calls: Sequence[ClientCall], claim: Claim, *, strict: bool) -> ConsistencySummary:
     result = check_model(calls, claim)
     summary = unjudged(calls, claim)
     summary.allowed, summary.doubts, summary.notes = result.allowed, result.doubts, result.notes
@@ -31,8 +35,7 @@ def judge_calls(calls: Sequence[ClientCall], claim: Claim, *, strict: bool) -> C
     add_anomalies(summary, result.anomalies)
     summary.counts |= result.counts
     for kind, times in result.more_times.items():
-        spread = sorted(times)[:: math.ceil(len(times) / _MORE_MARKS)]
-        summary.times[kind] += [(time, time) for time in spread]
+        summary.times.setdefault(kind, []).extend((time, time) for time in times)
     if not result.anomalies:
         summary.doubts += thin_evidence(calls, claim, strict=strict)
     elif strict and claim.model in ("register", "set", "queue") and not any(call.output for call in calls):
@@ -42,15 +45,27 @@ def judge_calls(calls: Sequence[ClientCall], claim: Claim, *, strict: bool) -> C
     return summary
 
 
+def with_fewer_times(summary: ConsistencySummary) -> ConsistencySummary:
+    """A copy that keeps the times of the examples, and an even spread of the others."""
+    times = {}
+    for kind, spans in summary.times.items():
+        more = sorted(spans[MOST_EXAMPLES:])
+        times[kind] = spans[:MOST_EXAMPLES] + more[:: math.ceil(len(more) / _MORE_MARKS) or 1]
+    return replace(summary, times=times)
+
+
 def judge_workload(workload: RecordedWorkload) -> ConsistencySummary:
-    """Judge the calls of one cycle of a campaign. The times in the result count from the start of that cycle."""
+    """Judge the calls of one cycle of a campaign. The times in the result count from the start of that cycle.
+
+    The result has the time of every anomaly, so pass it through `with_fewer_times` before it is stored.
+    """
     start = workload.cycle_start
     calls = [replace(call, start=call.start - start, end=call.end - start) for call in workload.calls]
     if workload.gap:
         summary = unjudged(calls, workload.claim)
         summary.doubts.append(f"The {summary.model} could not be checked. {workload.gap}")
     else:
-        summary = judge_calls(calls, workload.claim, strict=True)
+        summary = _judge_with_all_times(calls, workload.claim, strict=True)
     summary.doubts[:0] = dict.fromkeys(workload.doubts)
     summary.scenario, summary.cycle = workload.scenario, workload.cycle
     return summary

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from shaketable.checkers.consistency.calls import ClientCall
 from shaketable.checkers.consistency.events import LeaderProbed, LeaderWatchStarted
 from shaketable.checkers.consistency.judging import add_anomalies
-from shaketable.checkers.consistency.results import MOST_EXAMPLES, Anomaly
+from shaketable.checkers.consistency.results import Anomaly
 from shaketable.checkers.consistency.summary import ConsistencySummary
 from shaketable.core.history.events import CycleStarted, Event
 from shaketable.core.units import plural, show_duration
@@ -70,7 +70,7 @@ def judge_leaders(watch: LeaderWatch) -> ConsistencySummary:
     )
     overlaps = sorted(_overlaps(reigns), key=lambda overlap: -overlap[0])
     breaches = [anomaly for length_s, anomaly in overlaps if length_s > started.allow_s or not started.allow_s]
-    add_anomalies(summary, breaches[:MOST_EXAMPLES])
+    add_anomalies(summary, breaches)
     if overlaps and not breaches:
         summary.notes.append(f"{overlaps[0][1].message} `allow` permits {show_duration(started.allow_s)}.")
     if not any(len(reign) > 1 for reign in reigns):

@@ -77,3 +77,5 @@ class ModelResult:
 MOST_EXAMPLES = 20
 # The kinds of anomaly in which an acknowledged change is gone.
 LOSSES = ("lost", "lost-write")
+# The functions whose change can be lost.
+WRITES = ("write", "add", "enqueue")

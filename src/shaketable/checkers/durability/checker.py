@@ -55,10 +55,14 @@ class DurabilityChecker(BuiltInChecker, ReadsCampaign):
 
     def judge(self, analysis: Analysis) -> Mapping[str, Any]:
         from shaketable.checkers.durability.analysis import summarise_durability
+        from shaketable.checkers.durability.blame import inspect
 
         for scenario in analysis.scenarios:
             cycles = [cycle for cycle in analysis.index.cycles if cycle.scenario == scenario.name]
             scenario.durability = summarise_durability(cycles)
+            by_number = {cycle.number: cycle for cycle in cycles}
+            for each in scenario.durability:
+                analysis.inspections.append(inspect(by_number[each.cycle], scenario, each.totals, each.losses))
         return {}
 
     def describe(self, scenario: ScenarioSummary) -> Iterable[str]:

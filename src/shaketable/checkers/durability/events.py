@@ -10,6 +10,18 @@ MOST_VALUES = 1000
 Written = Literal["in-cycle", "earlier", "by-others"]
 
 
+class LossPart(msgspec.Struct):
+    """The lost writes between one start or end of a fault and the next.
+
+    `next_kept_s` is when the next write that survived was acknowledged, if there was one.
+    """
+
+    count: int
+    first_s: float
+    last_s: float
+    next_kept_s: float | None
+
+
 class Loss(msgspec.Struct):
     """Values that went missing together.
 
@@ -25,6 +37,7 @@ class Loss(msgspec.Struct):
     faults: list[str]
     hosts: list[str]
     after_cycle: bool = False
+    parts: list[LossPart] = []  # Only for the writes of this cycle.
 
 
 class ReadBack(Event, tag="read-back"):

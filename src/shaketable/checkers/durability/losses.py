@@ -1,12 +1,13 @@
 """Groups lost values into spans of time, and finds the faults that may have caused each span."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from shaketable.checkers.durability.events import Loss, Written
+from shaketable.checkers.durability.events import Loss, LossPart, Written
 from shaketable.core.units import plural
 
 _MOST_DESCRIBED = 5
@@ -43,9 +44,14 @@ def find_losses(
         return Loss(count, written, first_s, last_s, names, hosts)
 
     times_by_suspects: defaultdict[tuple[Suspect, ...], list[float]] = defaultdict(list)
+    next_kept_after: dict[float, float] = {}
     for times, next_kept in _gaps(lost, acknowledged):
         times_by_suspects[_suspects(faults, times[0], next_kept)] += times
-    losses = [loss("in-cycle", len(times), times, suspects) for suspects, times in times_by_suspects.items()]
+        next_kept_after |= dict.fromkeys(times, next_kept)
+    losses = []
+    for suspects, times in times_by_suspects.items():
+        losses.append(loss("in-cycle", len(times), times, suspects))
+        losses[-1].parts = list(_parts(times, next_kept_after, faults, cycle_start))
 
     older = [earlier[value] for value in lost if value in earlier]
     ours = [time for time in older if time is not None]
@@ -54,6 +60,17 @@ def find_losses(
     if len(older) > len(ours):
         losses.append(loss("by-others", len(older) - len(ours), [], faults))
     return losses
+
+
+def _parts(
+    times: Sequence[float], next_kept_after: Mapping[float, float], faults: Sequence[Suspect], cycle_start: float
+) -> Iterator[LossPart]:
+    """Split the times of lost writes wherever a fault starts or ends, so that each part has one injection to blame."""
+    edges = sorted(edge for fault in faults for edge in (fault.start, fault.end))
+    for _, group in groupby(times, key=lambda time: bisect_right(edges, time)):
+        own = list(group)
+        first_s, last_s, next_s = (round(each - cycle_start, 6) for each in (own[0], own[-1], next_kept_after[own[-1]]))
+        yield LossPart(len(own), first_s, last_s, next_s if next_s < math.inf else None)
 
 
 def _gaps(lost: Collection[str], acknowledged: Mapping[str, float]) -> Iterator[tuple[list[float], float]]:

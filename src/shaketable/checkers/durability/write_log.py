@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from shaketable.checkers.durability import read_back
-from shaketable.checkers.durability.events import MOST_VALUES, ReadBack
+from shaketable.checkers.durability.events import MOST_VALUES, Loss, ReadBack
 from shaketable.checkers.durability.losses import Suspect, find_losses, losses_in_words
 from shaketable.checkers.durability.options import DurabilityOptions
 from shaketable.checkers.durability.read_back import Contents, Unreadable, ValueReader
@@ -232,12 +232,16 @@ class WriteLog(WorkloadObserver):
         self._doubt(f"{reader} may have consumed {plural(missing, 'missing value')}")
         return True
 
-    def _report(self, found: dict[str, list[str]], uncertain_kept: int, *, after_cycle: bool) -> None:
-        recorder, cycle_start = self._recorder, self._cycle.t if self._cycle else 0.0
-        faults = list(self._faults.values())
-        losses = find_losses(set(found["lost"]), self._acknowledged, self._earlier, faults, cycle_start)
+    def _losses(self, lost: list[str], *, after_cycle: bool) -> list[Loss]:
+        cycle_start = self._cycle.t if self._cycle else 0.0
+        losses = find_losses(set(lost), self._acknowledged, self._earlier, list(self._faults.values()), cycle_start)
         for loss in losses:
             loss.after_cycle = after_cycle
+        return losses
+
+    def _report(self, found: dict[str, list[str]], uncertain_kept: int, *, after_cycle: bool) -> None:
+        recorder, cycle_start = self._recorder, self._cycle.t if self._cycle else 0.0
+        faults, losses = list(self._faults.values()), self._losses(found["lost"], after_cycle=after_cycle)
         event = ReadBack(
             t=recorder.now(),
             acknowledged=len(self._acknowledged),

@@ -18,6 +18,7 @@ _ALWAYS_KEPT = (
     events.DiagnosticRecorded,
     events.FaultMissed,
     events.FaultStuck,
+    events.VersionsFound,
     events.WorkerJoined,
     events.WorkerLost,
 )

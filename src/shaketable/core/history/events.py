@@ -65,6 +65,14 @@ class RunStarted(Event, tag="run-started"):
     scenarios: list[PlannedScenario]
     label: str | None = None
     platforms: list[str] = []  # The container engines and clusters that it uses, with their contexts.
+    settings: dict[str, str] = {}
+    hosts: list[str] = []
+
+
+class VersionsFound(Event, tag="versions-found"):
+    """The versions of parts of the system under test, such as a server's release or a container's image, by name."""
+
+    versions: dict[str, str]
 
 
 class RunEnded(Event, tag="run-ended"):
@@ -280,6 +288,7 @@ class Replayed(Event, tag="replayed"):
 
 AnyEvent = (
     RunStarted
+    | VersionsFound
     | RunEnded
     | CycleStarted
     | FinalCallsStarted

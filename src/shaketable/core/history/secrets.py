@@ -24,6 +24,12 @@ _SHORT_TEXT = 100
 _MASK = "***"
 
 
+def looks_secret(name: str) -> bool:
+    """Whether the name of a setting or a parameter, such as `key` or `db-pass`, says that its value is a secret."""
+    words = re.sub(r"^|[.-]|(?<=[a-z])(?=[A-Z])", "_", name)
+    return _LOOKS_SECRET.search(words) is not None or "passphrase" in name.lower()
+
+
 def secret_variables(environment: Mapping[str, str], named: Iterable[str]) -> dict[str, str]:
     """The named variables, and any other whose name says that it is a secret."""
     found = {

@@ -14,6 +14,7 @@ from shaketable.checkers.outages.summary import OperationSummary, ScenarioSummar
 from shaketable.core.history.folder import History
 from shaketable.core.printable import one_line
 from shaketable.methods.campaign import dependencies, level_report
+from shaketable.methods.campaign.by_fault import results_by_fault
 from shaketable.methods.campaign.chart import render_chart
 from shaketable.methods.campaign.comparison import render_comparisons
 from shaketable.methods.campaign.metrics import METRICS, render_metrics
@@ -30,6 +31,7 @@ _COLUMNS = ("operation", "calls", "availability", "by request", "downtime", "rec
 def report(history: History) -> Report:
     checked, analysis = analyse_campaign(history)
     summary = CampaignSummary(**msgspec.structs.asdict(checked), **analysis.summary_keys)
+    summary.by_fault, summary.unexplained = results_by_fault(analysis)
     summary.dependencies = dependencies.find_dependencies(analysis.header.scenarios, summary.scenarios)
     meters = _meters(analysis, summary) if analysis.index.has_readings else lambda: None
     cases = [case for scenario in summary.scenarios for case in _cases(scenario, len(summary.scenarios) > 1)]

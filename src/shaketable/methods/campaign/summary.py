@@ -8,6 +8,7 @@ from shaketable.checkers.outages.summary import ScenariosSummary
 from shaketable.checkers.restarts.summary import ReplicaSummary
 from shaketable.control.summary import HoldSummary
 from shaketable.core.quantities import Unit
+from shaketable.methods.campaign.by_fault import FaultResult, Unexplained
 from shaketable.methods.campaign.dependencies import DependencyRow
 
 
@@ -41,6 +42,8 @@ class StoreSummary(msgspec.Struct):
 class CampaignSummary(ScenariosSummary):
     """The whole of a campaign's summary.json."""
 
+    by_fault: list[FaultResult] = msgspec.field(default_factory=list)
+    unexplained: list[Unexplained] = msgspec.field(default_factory=list)
     holds: list[HoldSummary] = msgspec.field(default_factory=list)
     recovery_by_level: list[RecoveryAtLevel] = msgspec.field(default_factory=list)
     forecast: Forecast | None = None

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 from shaketable._version import __version__
-from shaketable.checkers.consistency.judging import judge_calls, judge_workload
+from shaketable.checkers.consistency.judging import judge_calls, judge_workload, with_fewer_times
 from shaketable.checkers.consistency.recorded import RecordedWorkload
 from shaketable.checkers.consistency.summary import ConsistencySummary
 from shaketable.core.errors import InputError, input_error
@@ -125,7 +125,9 @@ def _folder_with_export(source: CallSource, out: Path | None, export: Path | Non
 
 
 def _judged(source: CallSource, began: float) -> list[Event]:
-    results = list(map(judge_workload if source.is_run else _judge_file, source.workloads))
+    results = [
+        with_fewer_times(judge_workload(each)) if source.is_run else _judge_file(each) for each in source.workloads
+    ]
     now = round(monotonic() - began, 6)
     return [
         *(CallsJudged(now, str(source.path), result) for result in results),

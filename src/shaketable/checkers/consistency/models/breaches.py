@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from shaketable.checkers.consistency.calls import ClientCall
 from shaketable.checkers.consistency.models.values import sentence
-from shaketable.checkers.consistency.results import LOSSES, MOST_EXAMPLES, Anomaly, ModelResult
+from shaketable.checkers.consistency.results import LOSSES, MOST_EXAMPLES, WRITES, Anomaly, ModelResult
 
 
 def count_breach(result: ModelResult, kind: str, number: int = 1) -> bool:
@@ -39,7 +39,7 @@ def _time_shown(kind: str, calls: list[ClientCall]) -> float:
 
 def _time_to_mark(kind: str, calls: list[ClientCall]) -> float:
     """A loss shows long after its cause, so the time of the lost change says more."""
-    starts = [call.start for call in calls if call.function in ("write", "add", "enqueue")]
+    starts = [call.start for call in calls if call.function in WRITES]
     return max(starts) if kind in LOSSES and starts else _time_shown(kind, calls)
 
 

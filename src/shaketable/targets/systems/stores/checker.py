@@ -62,8 +62,9 @@ class StoresChecker(BuiltInChecker, ReadsCampaign):
         return f"`{method}` does not check `stores`. Use `run` to look for lost writes."
 
     def judge(self, analysis: Analysis) -> Mapping[str, Any]:
-        from shaketable.targets.systems.stores.report import summarise_stores
+        from shaketable.targets.systems.stores.report import inspect_stores, summarise_stores
 
+        analysis.inspections += inspect_stores(analysis.index.cycles, analysis.scenarios)
         return {"stores": summarise_stores(analysis.index.cycles)}
 
     def text_lines(self, analysis: Analysis) -> list[str]:

@@ -1,5 +1,6 @@
 """The event of the checker `stores`. The rules in core/history/events.py hold here too."""
 
+from shaketable.checkers.durability.events import Loss
 from shaketable.core.history.events import Event
 
 
@@ -10,3 +11,6 @@ class StoreReadBack(Event, tag="store-read-back"):
     may_lose_writes: bool
     acknowledged: int
     lost: int
+    losses: list[Loss] = []
+    duplicated: int = 0
+    unexpected: int = 0

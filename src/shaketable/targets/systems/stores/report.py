@@ -1,10 +1,13 @@
 """Adds up what each store acknowledged and lost, for the summary, the terminal and the HTML report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
+from shaketable.checkers.durability.blame import inspect
+from shaketable.checkers.harm import Inspection
 from shaketable.checkers.outages.history_index import Cycle
+from shaketable.checkers.outages.summary import ScenarioSummary
 from shaketable.core.printable import one_line
 from shaketable.methods.campaign.summary import StoreSummary
 from shaketable.reporting.html import render_page
@@ -27,6 +30,16 @@ def summarise_stores(cycles: Sequence[Cycle]) -> list[StoreSummary]:
                 if event.lost and cycle.scenario not in store.lost_in:
                     store.lost_in.append(cycle.scenario)
     return list(stores.values())
+
+
+def inspect_stores(cycles: Sequence[Cycle], scenarios: Sequence[ScenarioSummary]) -> Iterator[Inspection]:
+    """What each read-back found, with the injections that are to blame."""
+    by_name = {scenario.name: scenario for scenario in scenarios}
+    for cycle in cycles:
+        for event in cycle.checker_events:
+            if isinstance(event, StoreReadBack):
+                totals = {"lost": event.lost, "duplicated": event.duplicated, "unexpected": event.unexpected}
+                yield inspect(cycle, by_name[cycle.scenario], totals, event.losses)
 
 
 def _row(store: StoreSummary) -> list[str]:

@@ -53,9 +53,10 @@ class StoreLog(WriteLog):
 
     def _report(self, found: dict[str, list[str]], uncertain_kept: int, *, after_cycle: bool) -> None:
         store, recorder, lost = self._store, self._recorder, found["lost"]
-        recorder.record(
-            StoreReadBack(recorder.now(), store.name, store.may_lose_writes, len(self._acknowledged), len(lost))
-        )
+        event = StoreReadBack(recorder.now(), store.name, store.may_lose_writes, len(self._acknowledged), len(lost))
+        event.losses = self._losses(lost, after_cycle=after_cycle)
+        event.duplicated, event.unexpected = len(found["duplicated"]), len(found["unexpected"])
+        recorder.record(event)
         when = self._cycle_in_words("after" if after_cycle else "in")
         if lost:
             message = f"'{store.name}' lost {plural(len(lost), 'acknowledged write')}{when}.{self._why(lost)}"

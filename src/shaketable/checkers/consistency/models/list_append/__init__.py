@@ -58,5 +58,5 @@ def _count_cycles(
         if not (kind in ("G-single", "G2-item") and involved in lost_updates):
             cycles[kind, involved] = links
     for (kind, _), links in sorted(cycles.items(), key=lambda item: (len(item[1]), min(item[0][1]))):
-        if tally.count(kind):
+        if tally.count(kind, (history.calls[link.source] for link in links)):
             tally.result.anomalies.append(cycle_anomaly(history, kind, links))

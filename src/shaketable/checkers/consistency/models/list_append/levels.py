@@ -1,7 +1,9 @@
 """Says which isolation level forbids which anomaly."""
 
+from collections.abc import Iterable
 from typing import get_args
 
+from shaketable.checkers.consistency.calls import ClientCall
 from shaketable.checkers.consistency.results import MOST_EXAMPLES, IsolationLevel, ModelResult
 
 _LEVELS: tuple[IsolationLevel, ...] = get_args(IsolationLevel)
@@ -39,8 +41,15 @@ class LevelTally:
         covered = _LEVELS[: _LEVELS.index(level) + 1]
         self._is_forbidden = {kind: weakest in covered for kind, weakest in WEAKEST_LEVEL.items()}
 
-    def count(self, kind: str) -> bool:
-        """Count one anomaly, and return whether the result should have it as an example."""
+    def count(self, kind: str, involved: Iterable[ClientCall] = ()) -> bool:
+        """Count one anomaly among these calls, and return whether the result should have it as an example."""
         counts = self.result.counts if self._is_forbidden[kind] else self.result.allowed
         counts[kind] = counts.get(kind, 0) + 1
-        return self._is_forbidden[kind] and counts[kind] <= MOST_EXAMPLES
+        if not self._is_forbidden[kind]:
+            return False
+        if counts[kind] <= MOST_EXAMPLES:
+            return True
+        ends = [call.end for call in involved if call.outcome == "ok"]
+        if ends:
+            self.result.more_times.setdefault(kind, []).append(max(ends))
+        return False

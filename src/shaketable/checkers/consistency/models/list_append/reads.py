@@ -35,7 +35,7 @@ def check_reads(history: Transactions, log: ListLog, tally: LevelTally) -> None:
             flaws.append(("incompatible-order", rest, (longest_reader,)))
         for flaw in flaws:
             log.is_sound = False
-            if tally.count(flaw[0]):
+            if tally.count(flaw[0], (history.calls[index] for index in (reader, *flaw[2]))):
                 tally.result.anomalies.append(_anomaly(history.calls, log, reader, flaw))
 
 
@@ -121,7 +121,7 @@ def check_lost_updates(history: Transactions, log: ListLog, tally: LevelTally) -
         first, *others = sorted(group, key=lambda writer: log.position(log.appends[writer][0]))
         value = log.appends[first][0]
         for other in others:
-            if tally.count("lost-update"):
+            if tally.count("lost-update", (history.calls[first], history.calls[other])):
                 other_value = log.appends[other][0]
                 is_ordered = log.is_sound and value in log.positions
                 links = [

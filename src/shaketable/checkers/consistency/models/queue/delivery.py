@@ -106,8 +106,12 @@ def check_losses(history: QueueHistory, result: ModelResult) -> MissingMessages:
         for enqueue in gone:
             if count_breach(result, "lost"):
                 _show_loss([enqueue], 1, history, result)
+            else:
+                result.more_times.setdefault("lost", []).append(enqueue.start)
     elif lost and count_breach(result, "lost", lost):
         _show_loss(gone[: excuses + 1], len(gone), history, result)
+        for enqueue in gone[excuses + 1 :]:
+            result.more_times.setdefault("lost", []).append(enqueue.start)
     return MissingMessages(lost, len(gone) - lost, undelivered - len(gone))
 
 
