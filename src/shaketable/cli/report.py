@@ -1,4 +1,4 @@
-"""The command `report`, which rebuilds reports, compares runs with a baseline, and draws their trend."""
+"""The command `report`, which rebuilds reports, compares runs with each other or a baseline, and draws their trend."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from shaketable.launch import exit_status
 from shaketable.launch.reports import rebuild_reports
 from shaketable.launch.terminal import say, show
 from shaketable.methods.campaign.api import baseline_of
+from shaketable.methods.campaign.summary import CampaignSummary
 from shaketable.methods.campaign.trend import TREND, TrendReport
 from shaketable.reporting.diagnostics import Diagnostics
 from shaketable.reporting.report import REPORT, Report
@@ -36,7 +37,9 @@ def report(options: Namespace) -> int:
         for each, folder in reports:
             tell(f"{each.text()}\n\nReport: {folder / REPORT}")
     if len(reports) > 1:
-        _trend(reports, options.out, tell)
+        folder = options.out or _folder_of_all(reports)
+        _trend(reports, folder, tell)
+        _side_by_side(reports, folder, options.out is not None, tell)
     if options.baseline:
         lines = [f"  {level}: {one_line(x.message)}" for level, own in comparison.by_level.items() for x in own]
         tell("\n".join([f"\nAgainst the baseline: {comparison.verdict.upper()}", *lines]))
@@ -46,11 +49,26 @@ def report(options: Namespace) -> int:
     return exit_status.BY_VERDICT[comparison.verdict]
 
 
-def _trend(reports: Sequence[tuple[Report, Path]], out: Path | None, tell: Callable[[str], None]) -> None:
-    """Write and show the trend of several runs. By default it goes in the folder that holds them all."""
-    trend = TrendReport([each.summary for each, _ in reports])
+def _folder_of_all(reports: Sequence[tuple[Report, Path]]) -> Path:
+    """The folder that holds all the runs, or else the current one."""
     parents = {folder.absolute().parent for _, folder in reports}
-    folder = out or (Path(os.path.relpath(parents.pop())) if len(parents) == 1 else Path())
+    return Path(os.path.relpath(parents.pop())) if len(parents) == 1 else Path()
+
+
+def _side_by_side(
+    reports: Sequence[tuple[Report, Path]], folder: Path, is_chosen: bool, tell: Callable[[str], None]
+) -> None:
+    runs = [(each.summary, path) for each, path in reports if isinstance(each.summary, CampaignSummary)]
+    if len(runs) < 2:
+        return
+    from shaketable.methods.campaign.side_by_side import compare_stored  # Late: one run's report does not need it.
+
+    comparison, folder = compare_stored(runs, folder, is_chosen=is_chosen)
+    tell(f"\n{comparison.text()}\n\nComparison: {folder / REPORT}")
+
+
+def _trend(reports: Sequence[tuple[Report, Path]], folder: Path, tell: Callable[[str], None]) -> None:
+    trend = TrendReport([each.summary for each, _ in reports])
     try:
         folder.mkdir(parents=True, exist_ok=True)
         write_whole(folder / TREND, trend.html())

@@ -11,9 +11,9 @@ from shaketable.reporting.diagnostics import Diagnostics
 from shaketable.reporting.summary import Diagnostic
 
 _SIGNIFICANCE = 0.01
-_JITTER_S = 0.05
+JITTER_S = 0.05
 _WITHOUT_SPREAD = 0.25
-_LATENCY_JITTER_S = 0.01
+LATENCY_JITTER_S = 0.01
 # Histories store the name of each figure with their baseline, so those names must not change.
 _USUAL_LATENCY = "usual latency"
 _TAIL_LATENCY = {f"p{percent}": f"{percent}th percentile latency outside faults" for percent in (75, 90, 95, 99)}
@@ -26,7 +26,7 @@ def samples_of(scenarios: Iterable[ScenarioSummary]) -> Iterator[Sample]:
             if not found.outcomes["ok"] or found.resolution_s is None:
                 continue
             # Each end of an outage is known to within the gap between two calls.
-            floor_s = 2 * min(found.resolution_s, 3 * found.observed_s / found.calls) + _JITTER_S
+            floor_s = 2 * min(found.resolution_s, 3 * found.observed_s / found.calls) + JITTER_S
             for fault in dict.fromkeys(each.name for each in scenario.faults):
                 times_s = [each.downtime_by_operation_s.get(name) for each in scenario.faults if each.name == fault]
                 known = [time_s for time_s in times_s if time_s is not None]
@@ -39,9 +39,9 @@ def samples_of(scenarios: Iterable[ScenarioSummary]) -> Iterator[Sample]:
             yield Sample(scenario.name, name, "downtime in a cycle with no fault to blame", stray_s, floor_s)
             usual_s = found.usual_latency_s
             if usual_s:
-                yield Sample(scenario.name, name, _USUAL_LATENCY, [usual_s], usual_s + _LATENCY_JITTER_S)
+                yield Sample(scenario.name, name, _USUAL_LATENCY, [usual_s], usual_s + LATENCY_JITTER_S)
             for key, latency_s in found.quiet_latency_s.items():
-                yield Sample(scenario.name, name, _TAIL_LATENCY[key], [latency_s], _JITTER_S + (found.lag_s.p99 or 0))
+                yield Sample(scenario.name, name, _TAIL_LATENCY[key], [latency_s], JITTER_S + (found.lag_s.p99 or 0))
 
 
 def pooled(samples: Iterable[Sample]) -> dict[tuple[str, str, str], Sample]:
