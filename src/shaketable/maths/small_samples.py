@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 # Two values cannot show their spread, and agree by chance too often.
 FEWEST = 3
-# A few trials in a row share their conditions, and often agree more closely than a later run will. So their standard
-# deviation is taken to be at least this share of their size.
-_LEAST_SPREAD = 0.1
+# The trials of one run share its conditions, and often agree more closely than a later run will. So the standard error
+# of their mean is taken to be at least this share of it, however many there are.
+_LEAST_ERROR = 0.05
 
 
 def mean_interval(values: Sequence[float], confidence: float) -> tuple[float, float] | None:
@@ -20,8 +20,8 @@ def mean_interval(values: Sequence[float], confidence: float) -> tuple[float, fl
         return None
     if not mean:
         return 0.0, 0.0
-    spread = max(statistics.stdev(values), _LEAST_SPREAD * mean)
-    margin = float(stdtrit(count - 1, (1 + confidence) / 2)) * spread / math.sqrt(count)
+    error = max(statistics.stdev(values) / math.sqrt(count), _LEAST_ERROR * mean)
+    margin = float(stdtrit(count - 1, (1 + confidence) / 2)) * error
     # Times have a long upper tail that few trials miss, so the upper end is worked out on the scale of logarithms.
     return max(0.0, mean - margin), mean * math.exp(margin / mean)
 
@@ -36,7 +36,7 @@ def is_smaller(one: Sequence[float], other: Sequence[float], resolution: float, 
     from scipy.special import stdtr  # Imported late, because it is slow to load.
 
     sides = [[math.log(value + resolution) for value in values] for values in (one, other)]
-    errors = [max(statistics.variance(side), _LEAST_SPREAD**2) / len(side) for side in sides]
+    errors = [max(statistics.variance(side) / len(side), _LEAST_ERROR**2) for side in sides]
     freedom = sum(errors) ** 2 / sum(error**2 / (len(side) - 1) for error, side in zip(errors, sides, strict=True))
     score = (statistics.fmean(sides[1]) - statistics.fmean(sides[0])) / math.sqrt(sum(errors))
     return 2 * float(stdtr(freedom, -score)) < significance

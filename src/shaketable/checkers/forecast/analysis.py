@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shaketable.checkers.consistency.results import LOSSES
 from shaketable.checkers.forecast.events import Diagram, Estimate, Forecast, Value
 from shaketable.checkers.forecast.measures import Measured, Unmeasured, injections_for, measure
 from shaketable.checkers.forecast.model import HOUR_S, YEAR_S, AvailabilityModel, Component, evaluate
 from shaketable.checkers.forecast.structures import Chain, Structure
-from shaketable.checkers.outages.summary import Injection
+from shaketable.checkers.outages.summary import Injection, ScenarioSummary
 from shaketable.core.units import plural, show_duration
 from shaketable.maths.markov.chains import rates_of
+from shaketable.maths.small_samples import FEWEST
 from shaketable.reporting.diagnostics import Diagnostics
 
 USUAL_INTERVAL_S = 30 * 86400.0
@@ -25,7 +27,7 @@ _Values = dict[str, float]
 
 def forecast(
     model: AvailabilityModel,
-    injections: Sequence[Injection],
+    scenarios: Sequence[ScenarioSummary],
     diagnostics: Diagnostics,
     interval_s: float = USUAL_INTERVAL_S,
 ) -> Forecast:
@@ -33,6 +35,7 @@ def forecast(
 
     Raises Unmeasured if the injections do not give a parameter, and NotConverged if the solver finds no answer.
     """
+    injections = [injection for scenario in scenarios for injection in scenario.faults]
     solver = _Solver(model, injections, interval_s)
     system, measured = solver.estimate(model.top, None)
     found = Forecast(model.name, sum(len(part.states) for part in model.parts.values()), interval_s, system)
@@ -47,9 +50,15 @@ def forecast(
         found.parameters = sorted(
             (solver.worth(name, values, measured.get(name)) for name in values), key=lambda x: -x.saves_s_per_year
         )
+    found.lost_data = any(map(_lost_data, scenarios))
     found.diagrams = _diagrams(model, values)
     _caution(model, injections, measured, diagnostics)
     return found
+
+
+def _lost_data(scenario: ScenarioSummary) -> bool:
+    is_in_read_back = any(cycle.totals.get("lost") for cycle in scenario.durability)
+    return is_in_read_back or any(finding.kind in LOSSES for finding in scenario.findings)
 
 
 def chain_of(part: Component, values: _Values) -> Chain:
@@ -93,13 +102,13 @@ class _Solver:
         if measured and all(each.low is not None for each in measured.values()):
             # Each parameter goes to the ends of its own interval, and the effects add as independent errors do.
             middle = found.unavailability or 0
-            ends = [
-                [
-                    self._structure(top, values | {name: end or 0}).unavailability - middle
-                    for end in (each.low, each.high)
+            try:
+                ends = [
+                    [self._structure(top, values | {name: end or 0}).unavailability - middle for end in (x.low, x.high)]
+                    for name, x in measured.items()
                 ]
-                for name, each in measured.items()
-            ]
+            except Unmeasured:  # The model has no meaning at an end of a wide interval, so that rules nothing out.
+                ends = [[-1, 1]]
             found.unavailability_low = max(0.0, middle - math.hypot(*(min(0, *pair) for pair in ends)))
             found.unavailability_high = min(1.0, middle + math.hypot(*(max(0, *pair) for pair in ends)))
         return found, measured
@@ -127,12 +136,16 @@ def _caution(
 ) -> None:
     """Add notes about measurements that are weak evidence."""
     for name, each in measured.items():
-        if each.low is None:
+        if each.low is None and each.times < FEWEST:
             diagnostics.add(
                 "note",
-                "one-measurement",
-                f"'{name}' was measured from only one injection, so the forecast has no interval.",
+                "one-measurement" if each.times == 1 else "few-measurements",
+                f"'{name}' was measured from only {plural(each.times, 'injection')}, so the forecast has no interval. "
+                f"That needs at least {FEWEST}: raise --cycles.",
             )
+        elif each.low is None:
+            message = f"No injection that '{name}' measures caused any downtime, so the forecast has no interval."
+            diagnostics.add("note", "few-measurements", message)
         own = injections_for(name, model.parameters[name], injections)
         helped = sum(not injection.automatic for injection in own)
         if model.parameters[name].measured == "downtime" and helped:

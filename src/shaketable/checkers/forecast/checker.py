@@ -68,9 +68,8 @@ def _forecast(model: AvailabilityModel, analysis: Analysis) -> Forecast | None:
     from shaketable.checkers.forecast.measures import Unmeasured
     from shaketable.maths.markov.chains import NotConverged
 
-    injections = [injection for scenario in analysis.scenarios for injection in scenario.faults]
     try:
-        return forecast(model, injections, analysis.diagnostics)
+        return forecast(model, analysis.scenarios, analysis.diagnostics)
     except (Unmeasured, NotConverged) as why:
         analysis.diagnostics.add("doubt", "no-forecast", f"There is no forecast. {why}")
         return None

@@ -57,6 +57,7 @@ class Forecast(msgspec.Struct):
     operations: dict[str, Estimate] = {}
     parameters: list[Value] = []
     diagrams: list[Diagram] = []
+    lost_data: bool = False  # The runs that it rests on lost writes, which availability does not count.
 
 
 class Solved(Event, tag="solved"):

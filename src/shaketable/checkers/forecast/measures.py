@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shaketable.checkers.forecast.model import HOUR_S, Parameter
 from shaketable.checkers.outages.summary import Injection
 from shaketable.core.errors import nearest
+from shaketable.maths.small_samples import mean_interval
 
 _TAIL = 0.025
 
@@ -16,7 +17,7 @@ class Unmeasured(Exception):
 
 
 class Measured(NamedTuple):
-    """A mean with its 95% interval. A single measurement of a time has no interval."""
+    """A mean with its 95% interval. A time that was measured too seldom has none."""
 
     value: float
     low: float | None
@@ -62,17 +63,11 @@ def measure(name: str, parameter: Parameter, injections: Sequence[Injection], op
         # The two parts add up to the downtime, even where a heartbeat is slower than the recovery.
         detect_s = min(downtime_s, each.heartbeat_detected_s or each.detected_s or 0)
         times_s.append({"detect": detect_s, "recover": downtime_s - detect_s}.get(parameter.measured or "", downtime_s))
-    return _mean([time_s / HOUR_S for time_s in times_s])
-
-
-def _mean(values: list[float]) -> Measured:
-    from scipy import stats  # Imported late, because it is slow to load.
-
-    mean, count = statistics.fmean(values), len(values)
-    if count < 2:
-        return Measured(mean, None, None, count)
-    margin = float(stats.t.ppf(1 - _TAIL, count - 1)) * statistics.stdev(values) / count**0.5
-    return Measured(mean, max(0.0, mean - margin), mean + margin, count)
+    values = [time_s / HOUR_S for time_s in times_s]
+    # Injections that all caused no downtime say nothing of how long an outage is when there is one.
+    interval = mean_interval(values, 1 - 2 * _TAIL) if any(downtime_s for _, downtime_s in seen) else None
+    low, high = interval or (None, None)
+    return Measured(statistics.fmean(values), low, high, len(values))
 
 
 def _share(hits: int, count: int) -> Measured:

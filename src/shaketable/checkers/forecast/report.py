@@ -90,7 +90,9 @@ def story(forecast: Forecast) -> Iterator[str]:
     system = forecast.system
     share, down = _share(system.availability, system.unavailability), words.duration(system.downtime_s_per_year)
     yield f"By the model '{forecast.model}' the availability is {share}, which is {down} down a year."
-    yield "That is only as good as the model's failure rates, which no campaign can measure."
+    if forecast.lost_data:
+        yield "The system also lost acknowledged writes under these faults. The forecast counts only downtime."
+    yield "The forecast is only as good as the model's failure rates, which no campaign can measure."
     best = best_to_improve(forecast)
     if best:
         yield f"Most worth improving: {', or '.join(best[:4])}."

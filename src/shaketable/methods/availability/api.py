@@ -94,8 +94,6 @@ def _of_model(
             message = f"The run '{summary.name}' of {summary.started_at} is in doubt: {summary.doubts[0].message}"
             diagnostics.add("doubt", "doubtful-run", message)
     try:
-        return forecast(
-            model, [fault for each in summaries for x in each.scenarios for fault in x.faults], diagnostics, interval_s
-        )
+        return forecast(model, [scenario for each in summaries for scenario in each.scenarios], diagnostics, interval_s)
     except Unmeasured as why:
         raise input_error(str(why), file=path) from None
