@@ -112,7 +112,7 @@ def _are_alike(one: Run, other: Run) -> bool:
     pair = [Configuration("", [one]), Configuration("", [other])]
     return not any(
         workloads_differ(pair, scenario.name)
-        or any(lengths_differ(pair, scenario.name, fault) for fault in scenario.planned_faults)
+        or any(lengths_differ(pair, scenario.name, fault) for fault in {each.name for each in scenario.faults})
         for scenario in one[0].scenarios
     )
 

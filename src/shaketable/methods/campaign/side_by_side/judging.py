@@ -33,7 +33,9 @@ _UNDERSTATING = {"open-outage", "recovery-not-seen"}
 _LATENCIES = ("usual_latency_s", "p99_latency_s")
 
 
-def compare_runs(runs: Sequence[Run], folder: Path, names: Sequence[str] = (), not_run: Sequence[str] = ()) -> ComparisonSummary:
+def compare_runs(
+    runs: Sequence[Run], folder: Path, names: Sequence[str] = (), not_run: Sequence[str] = ()
+) -> ComparisonSummary:
     """Compare runs, for a report in `folder`."""
     configurations = configurations_of(runs, names)
     columns = {each.name: each.summarise(folder) for each in configurations}

@@ -1,6 +1,5 @@
 """Writes a comparison as a page, a summary, Markdown and JUnit XML."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -52,7 +51,9 @@ class Comparison:
         return "\n".join([one_line(f"{summary.name}: {_title(summary)}"), *lines, "", *story])
 
 
-def write_comparison(runs: Sequence[Run], folder: Path, *, names: Sequence[str] = (), not_run: Sequence[str] = ()) -> Comparison:
+def write_comparison(
+    runs: Sequence[Run], folder: Path, *, names: Sequence[str] = (), not_run: Sequence[str] = ()
+) -> Comparison:
     """Compare one run or more, and write the reports.
 
     `names` gives each run's configuration, if that is known. `not_run` names those that never got their turn.
@@ -100,7 +101,7 @@ def _stored_in(folder: Path) -> ComparisonSummary | None:
 
 
 def _is_free(folder: Path) -> bool:
-    return _stored_in(folder) is not None or not any(os.path.exists(folder / name) for name in (HISTORY, *_FILES))
+    return _stored_in(folder) is not None or not any((folder / name).exists() for name in (HISTORY, *_FILES))
 
 
 def _title(summary: ComparisonSummary) -> str:

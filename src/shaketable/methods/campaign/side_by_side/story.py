@@ -38,7 +38,9 @@ def cautions_of(summary: ComparisonSummary) -> list[str]:
 def key_of(summary: ComparisonSummary) -> str:
     """How to read the table."""
     key = "A trial is one injection of a fault. Figures are medians, and latency is measured outside faults."
-    counts = [len(x.values) for row in _rows(summary, "lost_writes") for x in row.measured.values() if not any(x.values)]
+    counts = [
+        len(x.values) for row in _rows(summary, "lost_writes") for x in row.measured.values() if not any(x.values)
+    ]
     if counts:
         key += (
             f" No loss in {plural(min(counts), 'trial')} does not mean never: it only bounds the chance of a loss at "
@@ -78,7 +80,9 @@ def _downtime(summary: ComparisonSummary) -> Iterator[str]:
     cause = f"A failover after '{subject_of(row, summary)}'" if row.is_failover else f"'{subject_of(row, summary)}'"
     ending = _ENDINGS.get(row.conclusion)
     if ending is None:
-        ending = " The difference is more than noise." if len(figures) == 2 else " Some differences are more than noise."
+        ending = (
+            " The difference is more than noise." if len(figures) == 2 else " Some differences are more than noise."
+        )
     yield f"{cause if row.is_failover else f'The fault {cause}'} took the service down for {times}.{ending}"
 
 
