@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from shaketable.checkers.analysis import campaign_summary
+from shaketable.checkers.regression.baseline import baseline_of
 from shaketable.checkers.regression.comparison import compare
 from shaketable.core.errors import input_error
 from shaketable.core.history.folder import run_folders, write_whole
@@ -14,9 +15,7 @@ from shaketable.core.printable import one_line
 from shaketable.launch import exit_status
 from shaketable.launch.reports import rebuild_reports
 from shaketable.launch.terminal import say, show
-from shaketable.methods.campaign.api import baseline_of
 from shaketable.methods.campaign.summary import CampaignSummary
-from shaketable.methods.campaign.trend import TREND, TrendReport
 from shaketable.reporting.diagnostics import Diagnostics
 from shaketable.reporting.report import REPORT, Report
 
@@ -68,6 +67,8 @@ def _side_by_side(
 
 
 def _trend(reports: Sequence[tuple[Report, Path]], folder: Path, tell: Callable[[str], None]) -> None:
+    from shaketable.methods.campaign.trend import TREND, TrendReport  # Late: one run's report does not need it.
+
     trend = TrendReport([each.summary for each, _ in reports])
     try:
         folder.mkdir(parents=True, exist_ok=True)

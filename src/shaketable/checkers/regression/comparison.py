@@ -20,7 +20,13 @@ _TAIL_LATENCY = {f"p{percent}": f"{percent}th percentile latency outside faults"
 
 
 def samples_of(scenarios: Iterable[ScenarioSummary]) -> Iterator[Sample]:
-    """Yield the figures by which a run is compared: each operation's downtimes and latencies."""
+    """Yield the figures by which a run is compared: each operation's downtimes and latencies, to the microsecond."""
+    for each in _exact_samples_of(scenarios):
+        values_s = [round(float(value_s), 6) for value_s in each.values_s]
+        yield Sample(each.scenario, each.operation, each.what, values_s, round(each.floor_s, 6))
+
+
+def _exact_samples_of(scenarios: Iterable[ScenarioSummary]) -> Iterator[Sample]:
     for scenario in scenarios:
         for name, found in scenario.operations.items():
             if not found.outcomes["ok"] or found.resolution_s is None:
