@@ -1,5 +1,6 @@
 """Writes a comparison as a page, a summary, Markdown and JUnit XML."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -17,7 +18,6 @@ from shaketable.methods.campaign.side_by_side.configurations import Run
 from shaketable.methods.campaign.side_by_side.judging import compare_runs
 from shaketable.methods.campaign.side_by_side.story import cautions_of, key_of, story_of
 from shaketable.methods.campaign.side_by_side.summary import METHOD, ComparisonSummary, ConfigurationSummary
-from shaketable.reporting import markdown
 from shaketable.reporting.files import render_json
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
@@ -131,13 +131,18 @@ def _html(summary: ComparisonSummary) -> str:
 
 
 def _markdown(summary: ComparisonSummary) -> str:
+    head, *rows = (list(map(_escaped, row)) for row in _table(summary))
     blocks = [
-        f"## {markdown.escape(summary.name)}: {_title(summary)}",
-        *map(markdown.escape, [*story_of(summary), *cautions_of(summary)]),
-        "\n".join(markdown.table(_table(summary))),
+        f"## {_escaped(summary.name)}: {_title(summary)}",
+        *map(_escaped, [*story_of(summary), *cautions_of(summary)]),
+        "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows)),
         key_of(summary),
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&#~$@]", r"\\\g<0>", one_line(text))
 
 
 def _junit(summary: ComparisonSummary) -> str:
