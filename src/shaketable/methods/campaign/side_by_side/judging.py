@@ -60,6 +60,7 @@ def compare_runs(
         elapsed_s=(ended - datetime.fromisoformat(first.started_at)).total_seconds(),
         complete=not not_run and all(run.complete for run in summaries),
         findings=_named(configurations, "findings"),
+        causes=[],  # Each run groups its own findings.
         doubts=_named(configurations, "doubts"),
         notes=list(dict.fromkeys(_cautions(configurations, rows))),
         workers=[],
