@@ -9,6 +9,8 @@ import pytest
 from support.bench import ROOT
 from support.boxes import boxes_in
 
+from shaketable.checkers.regression.baseline import baseline_of
+
 HERE = Path(__file__).parent
 
 
@@ -63,3 +65,7 @@ def test_a_stored_ledger_starts_its_container_and_removes_its_helper_and_its_com
         assert (healed.returncode, "removed the helper" in healed.stdout) == (0, True), healed.stderr
         assert (bool(boxes.pid("stored")), boxes.inspect("copied"), boxes.helpers()) == (True, [], [])
     assert list(bench.ledger.iterdir()) == []
+
+
+def test_a_stored_baseline_gives_the_figures_of_its_run():
+    assert baseline_of([HERE / "format-1/baseline.json"]) == baseline_of([HERE / "format-1/campaign"])

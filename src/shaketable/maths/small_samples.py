@@ -9,6 +9,9 @@ FEWEST = 3
 # The trials of one run share its conditions, and often agree more closely than a later run will. So the standard error
 # of their mean is taken to be at least this share of it, however many there are.
 _LEAST_ERROR = 0.05
+# A recovery that waits for a timer takes one of a few times, so a few trials often agree by chance. A test of many such
+# pairs would find winners, unless it takes the standard deviation of a trial to be at least this share of it.
+_LEAST_SPREAD = 0.15
 
 
 def mean_interval(values: Sequence[float], confidence: float) -> tuple[float, float] | None:
@@ -36,7 +39,7 @@ def is_smaller(one: Sequence[float], other: Sequence[float], resolution: float, 
     from scipy.special import stdtr  # Imported late, because it is slow to load.
 
     sides = [[math.log(value + resolution) for value in values] for values in (one, other)]
-    errors = [max(statistics.variance(side) / len(side), _LEAST_ERROR**2) for side in sides]
+    errors = [max(max(statistics.variance(x), _LEAST_SPREAD**2) / len(x), _LEAST_ERROR**2) for x in sides]
     freedom = sum(errors) ** 2 / sum(error**2 / (len(side) - 1) for error, side in zip(errors, sides, strict=True))
     score = (statistics.fmean(sides[1]) - statistics.fmean(sides[0])) / math.sqrt(sum(errors))
     return 2 * float(stdtr(freedom, -score)) < significance

@@ -12,7 +12,7 @@ from support.histories import probe, summarise
 from shaketable.checkers.forecast.events import Estimate, Forecast
 from shaketable.checkers.forecast.model import YEAR_S
 from shaketable.core.errors import InputError
-from shaketable.methods.campaign.by_fault import FaultResult, Trial
+from shaketable.methods.campaign.by_fault import FaultResult, Trial, Unexplained
 from shaketable.methods.campaign.side_by_side import compare_stored, write_comparison
 from shaketable.methods.campaign.side_by_side.judging import compare_runs
 from shaketable.methods.campaign.summary import CampaignSummary
@@ -143,6 +143,12 @@ def test_not_checked_is_not_none_and_none_is_not_never(compare, tmp_path):
     assert row_of(found.summary, "lost_writes").conclusion == "unmeasured"
     assert "Nothing checked for lost writes with mode=a." in found.text()
     assert "63%" in (tmp_path / "summary.md").read_text()
+
+
+def test_downtime_that_no_fault_explains_is_not_hidden(compare):
+    flaky = run("a", unexplained=[Unexplained("s", 2, 4.0, False, None, None, None)])
+    row = row_of(compare(flaky, run("b")).summary, "other_downtime_s")
+    assert [figure.median for figure in row.measured.values()] == [4, 0]
 
 
 def test_a_loss_that_no_fault_explains_is_not_hidden(compare):

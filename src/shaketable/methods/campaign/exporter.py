@@ -1,18 +1,16 @@
 """Keeps a series' trend and its Prometheus metrics up to date, as files and on a port."""
 
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from socketserver import TCPServer
 from typing import Self
 
-from shaketable.core.errors import InputError, input_error
+from shaketable.core.errors import InputError
 from shaketable.core.history.folder import History, write_whole
 from shaketable.launch import exit_status
 from shaketable.launch.reports import build_report
 from shaketable.launch.terminal import say
 from shaketable.methods.campaign.metrics import METRICS, render_metrics
+from shaketable.methods.campaign.metrics_server import serving_metrics
 from shaketable.methods.campaign.series import Series
 from shaketable.methods.campaign.summary import CampaignSummary
 from shaketable.methods.campaign.trend import TREND, TrendReport
@@ -29,15 +27,15 @@ class Exporter:
     def __init__(self, series: Series, listen: str | None) -> None:
         self._series, self._metrics = series, ""
         self._summaries: dict[Path, Summary] = {}
-        self._server = self._serve(listen) if listen else None
+        self._serving = ExitStack()
+        if listen:
+            self._serving.enter_context(serving_metrics(listen, lambda: self._metrics))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._server:
-            self._server.shutdown()
-            self._server.server_close()
+        self._serving.close()
 
     @property
     def was_not_cleaned(self) -> bool:
@@ -68,36 +66,6 @@ class Exporter:
             write_whole(self._series.folder / TREND, TrendReport(runs).html())
         except OSError as error:
             say(f"warning: The trend could not be written: {error.strerror}.")
-
-    def _serve(self, listen: str) -> ThreadingHTTPServer:
-        exporter = self
-
-        class Handler(BaseHTTPRequestHandler):
-            """Answers every GET with the metrics."""
-
-            timeout = 10
-
-            def do_GET(self) -> None:
-                self.send_response(200)
-                self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-                self.end_headers()
-                self.wfile.write(exporter._metrics.encode())
-
-            def log_message(self, format: str, *arguments: object) -> None:
-                pass
-
-        class Server(ThreadingHTTPServer):
-            """A server that starts without looking up the name of its host, which can hang."""
-
-            server_bind = TCPServer.server_bind
-
-        host, _, port = listen.rpartition(":")
-        try:
-            server = Server((host or "127.0.0.1", int(port)), Handler)
-        except (OSError, ValueError, OverflowError) as error:
-            raise input_error(f"Cannot listen on {listen}: {error}.", "Give a free port, or ADDRESS:PORT.") from None
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        return server
 
 
 def _summary(folder: Path) -> Summary | None:

@@ -11,6 +11,7 @@ from shaketable.checkers.consistency.report import why_it_is_consistent
 from shaketable.checkers.outages import report as outages
 from shaketable.checkers.outages import requirements
 from shaketable.checkers.outages.summary import OperationSummary, ScenarioSummary
+from shaketable.checkers.regression.baseline import BASELINE, render_baseline
 from shaketable.core.history.folder import History
 from shaketable.core.printable import one_line
 from shaketable.methods.campaign import dependencies, level_report
@@ -39,6 +40,7 @@ def report(history: History) -> Report:
         "junit.xml": lambda: render_junit(summary, cases),
         REPORT: lambda: _html(summary, analysis, meters()),
         METRICS: lambda: render_metrics(summary),
+        BASELINE: lambda: render_baseline(summary.scenarios),
     }
     return Report(summary, lambda: _text(summary, analysis), files)
 

@@ -10,11 +10,17 @@ from shaketable.methods.campaign.side_by_side.summary import ComparisonSummary, 
 _MEASURES = {
     "downtime_s": "Downtime",
     "lost_writes": "Data lost",
+    "other_downtime_s": "Downtime a cycle",
     "usual_latency_s": "Usual latency",
     "p99_latency_s": "99th percentile",
     "downtime_s_per_year": "Downtime a year",
 }
-_WINS = {"downtime_s": "Shorter", "lost_writes": "Fewer lost", "downtime_s_per_year": "Less downtime"}
+_WINS = {
+    "downtime_s": "Shorter",
+    "other_downtime_s": "Shorter",
+    "lost_writes": "Fewer lost",
+    "downtime_s_per_year": "Less downtime",
+}
 _CONCLUSIONS = {
     "noise": "Within the noise",
     "too-few": "Too few trials to tell",
@@ -83,7 +89,7 @@ def in_a_list(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
 
 
-def typical_downtime(figure: Figure) -> str:
+def typical_time(figure: Figure) -> str:
     return ("at least " if figure.lower_bounds else "") + show_duration(figure.median)
 
 
@@ -105,7 +111,7 @@ def _cell(row: Row, column: ConfigurationSummary) -> Cell:
         return _loss_cell(row, figure)
     if row.measure == "downtime_s":
         return _downtime_cell(row, figure)
-    return Cell(show_duration(figure.median), _spread(figure, "run"))
+    return Cell(typical_time(figure), _spread(figure, "run"))
 
 
 def _range(figure: Figure) -> str:
@@ -133,7 +139,7 @@ def _downtime_cell(row: Row, figure: Figure) -> Cell:
         details.append(f"{figure.not_automatic} down until the fault was undone")
     if figure.unmeasured:
         details.append(f"{figure.unmeasured} more not measured")
-    return Cell(typical_downtime(figure), "; ".join(details), marks=_marks(row, figure))
+    return Cell(typical_time(figure), "; ".join(details), marks=_marks(row, figure))
 
 
 def _loss_cell(row: Row, figure: Figure) -> Cell:
@@ -163,6 +169,6 @@ def _conclusion(row: Row) -> str:
             return "No loss seen"
         if len(losers) < len(figures):
             return f"Loss seen only with {in_a_list(losers)}"
-    if row.conclusion == "too-few" and row.measure.endswith("latency_s"):
+    if row.conclusion == "too-few" and row.measure in ("other_downtime_s", "usual_latency_s", "p99_latency_s"):
         return "Too few runs to tell"
     return _CONCLUSIONS[row.conclusion]

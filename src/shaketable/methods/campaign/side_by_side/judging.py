@@ -56,6 +56,9 @@ def compare_runs(
         tag=first.tag,
         version=first.version,
         label=None,
+        settings=_in_common([run.settings for run in summaries]),
+        hosts=list(dict.fromkeys(host for run in summaries for host in run.hosts)),
+        versions=_in_common([run.versions for run in summaries]),
         started_at=first.started_at,
         elapsed_s=(ended - datetime.fromisoformat(first.started_at)).total_seconds(),
         complete=not not_run and all(run.complete for run in summaries),
@@ -71,6 +74,10 @@ def compare_runs(
     if not_run:
         summary.doubt("incomplete", f"These configurations did not run: {'; '.join(not_run)}.")
     return summary
+
+
+def _in_common(mappings: Sequence[dict[str, str]]) -> dict[str, str]:
+    return {key: value for key, value in mappings[0].items() if all(each.get(key) == value for each in mappings)}
 
 
 def _named(configurations: Sequence[Configuration], level: str) -> list[Diagnostic]:

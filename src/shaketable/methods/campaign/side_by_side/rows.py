@@ -16,6 +16,8 @@ def rows_of(configurations: Sequence[Configuration]) -> list[Row]:
     rows: list[Row] = []
     for scenario, fault in dict.fromkeys((each.scenario, each.fault) for run in runs for each in run.by_fault):
         rows += _fault_rows(configurations, scenario, fault)
+    for scenario in dict.fromkeys(each.scenario for run in runs for each in run.unexplained if each.outages):
+        rows.append(_unexplained_row(configurations, scenario))
     operations = ((each.name, name) for run in runs for each in run.scenarios for name in each.operations)
     for scenario, operation in dict.fromkeys(operations):
         rows += [row for row in _latency_rows(configurations, scenario, operation) if row.measured]
@@ -67,6 +69,24 @@ def _loss(trials: Sequence[Trial]) -> Figure | None:
     if figure and spans_s:
         figure.lost_s = statistics.median(spans_s)
     return figure
+
+
+def _unexplained_row(configurations: Sequence[Configuration], scenario: str) -> Row:
+    """Each run's downtime in a cycle with no fault to blame. Without it, a system that fails by itself looks well."""
+    row = Row("other_downtime_s", scenario, "No fault to blame", {}, JITTER_S)
+    for each in configurations:
+        values_s, lower_bounds = [], 0
+        for run in each.summaries:
+            for ran in (ran for ran in run.scenarios if ran.name == scenario and ran.cycles):
+                own = [found for found in run.unexplained if found.scenario == scenario]
+                values_s.append(sum(found.downtime_s or 0 for found in own) / ran.cycles)
+                lower_bounds += sum(found.is_lower_bound for found in own)
+                gap_s = max((found.resolution_s or 0 for found in ran.operations.values()), default=0)
+                row.resolution = max(row.resolution, 2 * gap_s + JITTER_S)
+        if figure := _figure(values_s):
+            figure.lower_bounds = lower_bounds
+            row.figures[each.name] = figure
+    return row
 
 
 def _latency_rows(configurations: Sequence[Configuration], scenario: str, operation: str) -> Iterator[Row]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from shaketable.core.units import plural, show_duration
 from shaketable.maths.small_samples import chance_if_never_seen
-from shaketable.methods.campaign.side_by_side.cells import in_a_list, losses_of, subject_of, typical_downtime
+from shaketable.methods.campaign.side_by_side.cells import in_a_list, losses_of, subject_of, typical_time
 from shaketable.methods.campaign.side_by_side.summary import ComparisonSummary, Figure, Row
 
 _MOST_NAMED = 3
@@ -72,10 +72,10 @@ def _downtime(summary: ComparisonSummary) -> Iterator[str]:
     row = max(rows, key=lambda row: (row.conclusion == "differs", row.is_failover, _largest(row)))
     figures = list(row.measured.items())
     if len(figures) <= _MOST_NAMED:
-        times = in_a_list([f"{typical_downtime(figure)} with {name}" for name, figure in figures])
+        times = in_a_list([f"{typical_time(figure)} with {name}" for name, figure in figures])
     else:
         figures.sort(key=lambda pair: pair[1].median)
-        ends = [f"{typical_downtime(figure)} with {name}" for name, figure in (figures[0], figures[-1])]
+        ends = [f"{typical_time(figure)} with {name}" for name, figure in (figures[0], figures[-1])]
         times = f"between {in_a_list(ends)}"
     cause = f"A failover after '{subject_of(row, summary)}'" if row.is_failover else f"'{subject_of(row, summary)}'"
     ending = _ENDINGS.get(row.conclusion)

@@ -7,7 +7,9 @@ import msgspec
 from shaketable.reporting.summary import Summary, Verdict
 
 METHOD = "comparison"
-Measure = Literal["downtime_s", "lost_writes", "usual_latency_s", "p99_latency_s", "downtime_s_per_year"]
+Measure = Literal[
+    "downtime_s", "lost_writes", "other_downtime_s", "usual_latency_s", "p99_latency_s", "downtime_s_per_year"
+]
 # "noise" means that the trials show no difference. The words after it say why nothing was tested.
 Conclusion = Literal["differs", "noise", "too-few", "in-doubt", "unlike", "unmeasured"]
 
