@@ -3,12 +3,13 @@
 import argparse
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
 from shaketable._version import __version__
+from shaketable.cli.help import main_help
 from shaketable.core.errors import InputError, input_error, nearest
 from shaketable.core.kinds.method import Method
 from shaketable.core.registry import all_kinds, name_in_use
@@ -28,9 +29,6 @@ from shaketable.launch.method import BuiltInMethod, PlanningMethod, built_in_met
 from shaketable.launch.terminal import say
 from shaketable.targets import READY_SYSTEMS
 
-_EXITS = """exit status:
-  0 pass    1 findings    2 bad input    3 inconclusive    4 a fault could not be undone
-  70 a defect in Shaketable    130, 143 interrupted, after healing and reporting"""
 # These never load a plug-in, so that a broken one cannot keep a fault in place.
 _WITHOUT_PLUGINS = ("heal", "--version")
 
@@ -58,6 +56,15 @@ class _Parser(argparse.ArgumentParser):
             remedy = f"Did you mean {close[0]}?" if close else f"See `{self.prog} --help`."
             raise input_error(f"`{self.prog}` does not take '{word}'.", remedy)
         return options, unknown
+
+
+class _MainParser(_Parser):
+    """The parser of `shaketable` itself. argparse cannot list commands in groups, so its help is our own."""
+
+    purposes: Mapping[str, str]
+
+    def format_help(self) -> str:
+        return main_help(self.purposes)
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
@@ -90,17 +97,12 @@ def _parser_for(words: Sequence[str]) -> tuple[argparse.ArgumentParser, Commands
 
 
 def _built_in_parser() -> tuple[argparse.ArgumentParser, Commands]:
-    top = _Parser(
-        prog="shaketable",
-        description="Find out how stateful infrastructure fails before its users do.",
-        epilog=f"Start with `shaketable demo`, then `shaketable init`.\n\n{_EXITS}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,  # An abbreviation that works today would break when an option is added.
-    )
+    # An abbreviation that works today would break when an option is added.
+    top = _MainParser(prog="shaketable", allow_abbrev=False)
     top.add_argument("--version", action="version", version=f"shaketable {__version__}")
-    commands = Commands(
-        top.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True).add_parser
-    )
+    parsers = top.add_subparsers(prog=top.prog, metavar="COMMAND", dest="command", required=True, parser_class=_Parser)
+    commands = Commands(parsers.add_parser)
+    top.purposes = commands.purposes
     _add_first_commands(commands)
     for method in built_in_methods():
         method.add_commands(commands)
@@ -115,7 +117,7 @@ def _add_plugin_methods(commands: Commands) -> None:
     for name, method in all_kinds(Method).items():
         if isinstance(method, BuiltInMethod):
             continue
-        if name in commands.names:
+        if name in commands.purposes:
             raise name_in_use(method, "a command")
         summary = inspect.cleandoc(type(method).__doc__ or "").partition("\n")[0].rstrip(".") or f"run {name}"
         command = commands.add(name, "shaketable.launch.plugin_method:command", summary[0].lower() + summary[1:])
@@ -125,11 +127,13 @@ def _add_plugin_methods(commands: Commands) -> None:
 
 def _add_first_commands(commands: Commands) -> None:
     add_usual(
-        commands.add("demo", "shaketable.cli.demo:demo", "try the bundled practice cloud; no root, no network"),
+        commands.add("demo", "shaketable.cli.demo.command:demo", "try the bundled practice cloud; no root, no network"),
         runs=True,
     )
 
-    init = commands.add("init", "shaketable.cli.init:init", "write a commented starter that runs as it is")
+    init = commands.add(
+        "init", "shaketable.cli.init:init", "write a campaign: for a spec, a Compose file or a ready system"
+    )
     init.add_argument(
         "folder", type=Path, nargs="?", default=Path(), metavar="DIR", help="where to write it (default: here)"
     )
@@ -152,7 +156,7 @@ def _add_first_commands(commands: Commands) -> None:
 
 
 def _add_plan(commands: Commands, method: PlanningMethod) -> None:
-    plan = commands.add("plan", "shaketable.cli.plan:plan", "print test frames as a table; touches nothing")
+    plan = commands.add("plan", "shaketable.cli.plan:plan", "print the planned robustness tests, or a covering array")
     plan.add_argument(
         "file", metavar="FILE", help=f"{SPEC_HELP}; {SYSTEM_HELP}; or a PICT model or a TET scenario file"
     )
@@ -177,11 +181,7 @@ def _add_commands_on_runs(commands: Commands) -> None:
     add_spec_options(replay, selects=False)
     add_usual(replay, runs=True)
 
-    report = commands.add(
-        "report",
-        "shaketable.cli.report:report",
-        "rebuild reports from histories, even torn ones; several runs give a trend",
-    )
+    report = commands.add("report", "shaketable.cli.report:report", "rebuild a run's reports, or compare several runs")
     report.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run folder, or a folder of them")
     report.add_argument("--out", type=Path, metavar="DIR", help="where the trend goes (default: beside the runs)")
     add_baseline(report)
@@ -197,7 +197,7 @@ def _add_tools(commands: Commands) -> None:
     lab = commands.add(
         "lab",
         "shaketable.cli.lab:lab",
-        "run a command among hosts made of namespaces, or beside a real system; needs root",
+        "start a throwaway cluster, and run a command in it; needs root",
         takes_words=True,
     )
     lab.usage = (

@@ -11,11 +11,11 @@ TET_SCENARIO_HELP = "the scenario to use from a TET scenario file (default: all)
 
 
 class Commands:
-    """The commands of `shaketable`. `--help` lists them in the order in which they are added."""
+    """The commands of `shaketable`. `purposes` has the line that `--help` shows for each."""
 
     def __init__(self, add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         self._add_parser = add_parser
-        self.names: set[str] = set()
+        self.purposes: dict[str, str] = {}
         self.taking_words: set[str] = set()
 
     def add(self, name: str, handler: str, purpose: str, *, takes_words: bool = False) -> argparse.ArgumentParser:
@@ -24,11 +24,11 @@ class Commands:
         The function gets the parsed options, and returns the exit status or None. If the command `takes_words`, then
         whatever follows `--` is left unparsed in `options.words`.
         """
-        self.names.add(name)
+        self.purposes[name] = purpose
         if takes_words:
             self.taking_words.add(name)
         sentence = f"{purpose[0].upper()}{purpose[1:]}."
-        command = self._add_parser(name, help=purpose.replace("%", "%%"), description=sentence, allow_abbrev=False)
+        command = self._add_parser(name, description=sentence, allow_abbrev=False)
         command.set_defaults(handler=handler)
         command.add_argument("-v", "--verbose", action="store_true", help="print the debug log on stderr")
         return command

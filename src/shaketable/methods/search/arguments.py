@@ -6,7 +6,7 @@ from shaketable.launch.arguments import Commands, add_usual
 
 
 def add_commands(commands: Commands) -> None:
-    purpose = "look for a schedule of faults that breaks the system, and shrink it"
+    purpose = "find a schedule of faults that breaks the system, and shrink it"
     search = commands.add("search", "shaketable.methods.search.command:search", purpose)
     search.add_argument("file", type=Path, metavar="FILE", help="a campaign, or in its lab the name of a ready system")
     search.add_argument("--trials", type=int, metavar="N", help="try this many schedules (default: 30)")

@@ -6,7 +6,7 @@ from shaketable.launch.arguments import Commands, add_usual
 
 
 def add_commands(commands: Commands) -> None:
-    purpose = "check a Jepsen history, or the calls of a run, for lost or stale data"
+    purpose = "check a run or a Jepsen history for lost or stale data"
     command = commands.add("verify", "shaketable.methods.verify.command:verify", purpose)
     command.add_argument(
         "history", type=Path, metavar="HISTORY", help="a Jepsen history (EDN, JSON or JSON Lines), or a run folder"

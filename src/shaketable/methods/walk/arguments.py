@@ -16,7 +16,7 @@ from shaketable.launch.arguments import (
 
 
 def add_commands(commands: Commands) -> None:
-    purpose = "try operations in many orders against a model, and shrink what fails"
+    purpose = "try operations in many orders, and check them against a model"
     _walk(commands.add("walk", "shaketable.methods.walk.command:walk", purpose))
     _graph(commands.add("graph", "shaketable.methods.walk.command:graph", "draw the model's state graph"))
 

@@ -4,4 +4,5 @@ from pathlib import Path
 
 CLOUD = Path(__file__).with_name("cloud.yaml")
 STRESS = Path(__file__).with_name("stress.yaml")
+ROBUSTNESS = Path(__file__).with_name("robustness.yaml")
 DEMO = Path(__file__).with_name("demo.yaml")

@@ -1,7 +1,17 @@
+# The fault campaign of `shaketable demo`.
 name: practice cloud
 system: practice
 sessions: 24
+operations:
+  put_metadata:
+    http: {url: "http://127.0.0.1:{{port.api}}/metadata/{{key}}", method: PUT, json: {value: "{{value}}"}}
+    timeout: 1s
+  get_metadata: {http: "http://127.0.0.1:{{port.api}}/metadata/{{key}}", timeout: 1s}
+consistency:
+  register: {write: put_metadata, read: get_metadata}
 workload:
+  put_metadata: {rate: 30/s}
+  get_metadata: {rate: 30/s}
   list_servers: {rate: 20/s, timeout: 500ms}
   boot: {rate: 5/s}
 duration: 3500ms
@@ -18,6 +28,3 @@ scenarios:
     faults: [{type: crash, service: worker, at: [700ms], lasts: 500ms}]
     # A boot that was accepted must be done, however late.
     require: {requests: 100%}
-robustness:
-  strength: 1
-  Smt-Ph: [operational, deprovisioning]

@@ -1,6 +1,7 @@
 """What the practice cloud's API does with each request."""
 
 import sqlite3
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -13,6 +14,7 @@ QUOTA = 10
 LEAST_RAM_MB, MOST_RAM_MB = 64, 16_384
 _HEARTBEAT_LIMIT_S = 2.0
 _QUOTA_SERVICE_S = 0.02
+_METADATA_BATCH = 100
 _BATCH_S, _MOST_BATCHES = 0.25, 40
 
 Reply = tuple[int, Any]
@@ -48,6 +50,8 @@ class PracticeCloud:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._listings: list[bytes] = []
+        self._unsaved_metadata: dict[str, str] = {}
+        self._metadata_lock = threading.Lock()
 
     def recover(self) -> None:
         """Do what the API does at each start, before it listens."""
@@ -70,6 +74,24 @@ class PracticeCloud:
 
     def metrics(self) -> Reply:
         return 200, f"reserved_share {self._reserved_mb() / RESERVABLE_MB}\n"
+
+    def put_metadata(self, key: str, body: dict[str, Any]) -> Reply:
+        with self._metadata_lock:
+            self._unsaved_metadata[key] = _text(body, "value")
+            # Planted defect, early-ack: it acknowledges a write that waits in memory for its batch to fill.
+            if not self._store.defects or len(self._unsaved_metadata) >= _METADATA_BATCH:
+                with self._store.transaction() as database:
+                    database.executemany("REPLACE INTO metadata VALUES (?, ?)", self._unsaved_metadata.items())
+                self._unsaved_metadata.clear()
+        return 200, {}
+
+    def get_metadata(self, key: str) -> Reply:
+        with self._metadata_lock:
+            if key in self._unsaved_metadata:
+                return 200, self._unsaved_metadata[key]
+            rows = self._store.query("SELECT value FROM metadata WHERE key = ?", key)
+        _require(rows, 404, "no such key")
+        return 200, rows[0]["value"]
 
     def health(self, role: str | None) -> Reply:
         fresh = self._store.query(

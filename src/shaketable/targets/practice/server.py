@@ -45,7 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_POST = do_DELETE = _answer
+    do_GET = do_POST = do_PUT = do_DELETE = _answer
 
     def _body(self) -> dict[str, Any]:
         try:
@@ -65,6 +65,10 @@ class _Handler(BaseHTTPRequestHandler):
                 return cloud.reserve(body)
             case ["GET", "metrics"]:
                 return cloud.metrics()
+            case ["PUT", "metadata", key]:
+                return cloud.put_metadata(key, body)
+            case ["GET", "metadata", key]:
+                return cloud.get_metadata(key)
             case ["POST", "tokens"]:
                 return cloud.log_in(body)
         user = cloud.user_of(self.headers.get("X-Token", ""))

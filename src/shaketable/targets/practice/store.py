@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS heartbeats (role TEXT PRIMARY KEY, at REAL, pid INTEG
 CREATE TABLE IF NOT EXISTS servers (
     id TEXT PRIMARY KEY, user TEXT, name TEXT, ram_mb INTEGER, zone TEXT, image TEXT,
     status TEXT, host TEXT, claimed INTEGER DEFAULT 0);
+CREATE TABLE IF NOT EXISTS metadata (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS reservation (id INTEGER PRIMARY KEY, ram_mb INTEGER);
 INSERT OR IGNORE INTO reservation VALUES (1, 0);
 CREATE INDEX IF NOT EXISTS by_status ON servers (status);

@@ -1,0 +1,1 @@
+"""The command `demo`, and the index page that links its reports."""
