@@ -37,9 +37,9 @@ def check(options: Namespace) -> None:
 
 
 def _check_pict(path: Path, options: Namespace) -> None:
-    from shaketable.cli.plan import pict_table  # Late: it loads NumPy.
+    from shaketable.importers.pict.table import pict_table  # Late: it loads NumPy.
 
-    table = pict_table(path, Namespace(strength=1, seed=0))
+    table = pict_table(path, strength=1, seed=0)
     lines = [f"{path} is a valid PICT model of {plural(len(table.header), 'parameter')}.", *table.messages]
     show(json.dumps({"name": path.stem, "warnings": list(table.messages)}) if options.json else "\n".join(lines))
 

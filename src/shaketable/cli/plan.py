@@ -8,15 +8,11 @@ from shaketable.cli.spreadsheet import csv_text
 from shaketable.config.targets import target_called
 from shaketable.core.errors import input_error
 from shaketable.core.printable import printable
-from shaketable.core.units import parse_strength
 from shaketable.importers.detection import format_of, scenario_file
-from shaketable.importers.pict import factors
-from shaketable.importers.pict.model import read_pict
+from shaketable.importers.pict.table import pict_table
 from shaketable.importers.tet.scenarios import cases, read_scenario
 from shaketable.launch.method import PlanTable, planning_method
 from shaketable.launch.terminal import results_only, say
-from shaketable.maths.covering.arrays import TooLarge
-from shaketable.maths.covering.solver import TooHard
 from shaketable.openapi.sources import SpecOptions, is_spec, refuse_without_spec
 
 
@@ -31,7 +27,7 @@ def plan(options: Namespace) -> None:
         if kind == "tet":
             table = _scenario(path, options)
         elif kind == "pict":
-            table = pict_table(path, options)
+            table = pict_table(path, options.strength or 2, options.seed or 0)
         else:
             table = planning_method().plan(options)
         for message in table.messages:
@@ -54,32 +50,3 @@ def _scenario(path: Path, options: Namespace) -> PlanTable:
     scenario = read_scenario(scenario_file(path), options.scenario or "all")
     rows = [(case.path, case.components or "all", ";".join(map(str, within))) for case, within in cases(scenario)]
     return PlanTable(("case", "components", "directives"), rows)
-
-
-def pict_table(path: Path, options: Namespace) -> PlanTable:
-    """The rows that cover a PICT model at the strength and with the seed in `options`."""
-    model = read_pict(path)
-    try:
-        strength = parse_strength(options.strength or 2) or len(model.factors)
-        rows = factors.rows_of(model, strength, options.seed or 0)
-        cells = list(factors.printed(model, rows))
-    except ValueError as error:
-        raise input_error(f"strength: {error}") from None
-    except TooLarge as error:
-        raise input_error(
-            f"At this strength it has {error}.", "Lower the strength, or use fewer values.", file=path
-        ) from None
-    except TooHard:
-        raise input_error(
-            "Its constraints take more work to solve than the limit.", "Simplify them.", file=path
-        ) from None
-    except factors.Contradiction as clash:
-        which = f"The constraints at lines {', '.join(map(str, clash.lines))} contradict each other"
-        cause = f"{which if len(clash.lines) > 1 else 'This constraint can never hold'}, so no row is valid."
-        raise input_error(cause, "Loosen one.", file=path, line=clash.lines[0]) from None
-    return PlanTable(
-        [factor.name for factor in model.factors],
-        cells,
-        None,
-        [f"warning: {each}" for each in factors.never_used(model, rows)],
-    )

@@ -14,9 +14,9 @@ from werkzeug import Request as ServerRequest
 
 from shaketable.openapi.spec.api import ApiBody, ApiOperation, ApiParameter
 from shaketable.openapi.steps import FILE, MISSING, ApiReply, Request, Unfilled, value_at
-from shaketable.openapi.values.edges import edge_cases, harmless_together
+from shaketable.openapi.values.edges import edge_cases
 from shaketable.openapi.values.encoding import encode
-from shaketable.openapi.values.names import FreshNames, may_identify, new_token
+from shaketable.openapi.values.names import FreshNames, may_identify
 from shaketable.openapi.values.valid import STYLES, optional_names, valid_request, valid_value
 
 TOKEN = "qwerty"
@@ -98,11 +98,10 @@ def received(request, replies=None):
 
 
 def test_fresh_names_are_distinct_and_of_one_shape():
-    names = FreshNames(new_token())
+    names = FreshNames(TOKEN)
     made = {names.next() for _ in range(2000)}
     assert len(made) == 2000
     assert all(re.fullmatch(f"{names.token}[a-z]{{4}}", each) for each in made)
-    assert len({new_token() for _ in range(5)}) > 1
 
 
 def test_names_that_may_identify_are_known_in_any_spelling():
@@ -164,7 +163,7 @@ def test_a_schema_that_contains_itself_gives_bounded_values():
 def test_a_body_is_called_invalid_only_if_jsonschema_agrees(optional):
     cases = [(edge, request) for edge, request in applied(operation(), optional=optional) if edge.place == "body"]
     assert [edge.label for edge, request in cases if edge.is_invalid and conforms(request.body)] == []
-    assert [edge.label for edge, request in cases if harmless_together(edge) and not conforms(request.body)] == []
+    assert [edge.label for edge, request in cases if edge.is_acceptable and not conforms(request.body)] == []
     invalid = {edge.label for edge, _ in cases if edge.is_invalid}
     assert {"body.name has a length of 41", "body.state is absent", "body.lines[0] is null"} <= invalid
     assert not {"body.name has a length of 40", "body.note is null", "body.note is a number"} & invalid

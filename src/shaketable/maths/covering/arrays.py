@@ -13,7 +13,6 @@ from shaketable.maths.covering.table import Table, combinations, fewest_rows
 
 MOST_COMBINATIONS = 2_000_000
 MOST_ROWS = 10_000
-STRONGEST = 6
 _FULL_EFFORT = 500_000_000
 _PATIENCE = 6000
 Sets = Sequence[tuple[int, ...]]

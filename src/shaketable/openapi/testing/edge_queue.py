@@ -9,7 +9,7 @@ from shaketable.openapi.spec.api import ApiOperation
 from shaketable.openapi.values.edges import RequestEdge
 
 _WEIGHT_OF_RANK = (1.0, 0.4, 0.15, 0.05)
-# A read has fewer ways to go wrong than a write, and a path's odd value is mostly just not found.
+# A read has fewer ways to go wrong than a write, and a path's edge value is mostly just not found.
 _WEIGHT_OF_READS = 0.3
 _WEIGHT_OF_PATHS = 0.3
 _CANDIDATES = 12

@@ -48,7 +48,7 @@ async def _live(resource: ApiResource, tester: ApiTester) -> None:
         await world.delete(twin.made, "clean-up")
     await _change(tester, target)
     for update in [each for each in resource.updates if tester.model.writable.get(each.id)]:
-        # An odd value that is accepted could spoil the object for the rest of its life.
+        # An edge value that is accepted could spoil the object for the rest of its life.
         await _refuse_changes(tester, update, await world.make(resource, without(target.scene(), resource)))
     children = await _add_children(tester, target)
     await model.check_read(target, f"{with_article(name)} is changed and read again later")

@@ -8,11 +8,11 @@ from typing import Any, Literal, cast
 
 from shaketable.openapi.spec.api import ApiOperation
 from shaketable.openapi.steps import Pointer, Request
+from shaketable.openapi.values.edge_shapes import edge_values
+from shaketable.openapi.values.edge_values import EdgeValue, UsualValues
 from shaketable.openapi.values.fields import RequestField, fields_of
 from shaketable.openapi.values.hints import kind_of_text
 from shaketable.openapi.values.names import FreshNames, word_set
-from shaketable.openapi.values.odd_shapes import odd_values
-from shaketable.openapi.values.odd_values import OddValue, UsualValues
 from shaketable.openapi.values.valid import Credentials, ValueMaker, encoding_of
 
 EdgePlace = Literal["path", "query", "header", "content-type", "body"]
@@ -76,11 +76,6 @@ def edge_cases(operation: ApiOperation, *, credentials: Credentials = frozenset(
     return [*edges, *_body_edges(operation), *_header_edges(operation, credentials)]
 
 
-def harmless_together(edge: RequestEdge) -> bool:
-    """Whether a server should accept or ignore the edge case, so that it can share a request with others."""
-    return edge.is_acceptable
-
-
 def _field_edges(at: RequestField) -> Iterator[RequestEdge]:
     label, place = at.label, cast(EdgePlace, at.place)
     is_free_text = not (
@@ -88,24 +83,24 @@ def _field_edges(at: RequestField) -> Iterator[RequestEdge]:
     )
     # Servers often fall back to the default of an optional parameter that they cannot read.
     may_be_ignored = place != "body" and not at.is_required
-    for odd in odd_values(at):
-        is_acceptable = odd.family in _ACCEPTABLE or (is_free_text and odd.family in _SIGNS)
+    for edge_value in edge_values(at):
+        is_acceptable = edge_value.family in _ACCEPTABLE or (is_free_text and edge_value.family in _SIGNS)
         yield RequestEdge(
             place,
             at.pointer,
             at.name,
-            f"{label} {odd.phrase}",
-            odd.family,
-            odd.rank,
-            odd.is_invalid and at.is_certain and not may_be_ignored,
-            partial(_with_value, at, odd),
-            is_acceptable and not odd.is_invalid and place != "path",
+            f"{label} {edge_value.phrase}",
+            edge_value.family,
+            edge_value.rank,
+            edge_value.is_invalid and at.is_certain and not may_be_ignored,
+            partial(_with_value, at, edge_value),
+            is_acceptable and not edge_value.is_invalid and place != "path",
         )
 
 
-def _with_value(at: RequestField, odd: OddValue, request: Request, maker: ValueMaker) -> Request:
+def _with_value(at: RequestField, edge_value: EdgeValue, request: Request, maker: ValueMaker) -> Request:
     def change(current: Any) -> Any:
-        return odd.value(UsualValues(at, current, maker)) if callable(odd.value) else odd.value
+        return edge_value.value(UsualValues(at, current, maker)) if callable(edge_value.value) else edge_value.value
 
     return at.changed(request, change, maker)
 

@@ -1,12 +1,10 @@
 """Names: those that a run makes up, and what the name of a field says about it."""
 
 import re
-import secrets
 import string
 from functools import lru_cache
 from itertools import count, product
 
-_TOKEN_LENGTH = 6
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
@@ -33,11 +31,6 @@ _AMOUNTS = word_set(
 )
 _FILTERS = word_set("filter selector where query match condition criteria scope target")
 _WIDENING = word_set("all force purge recursive cascade prune overwrite everything global")
-
-
-def new_token() -> str:
-    """Letters that mark the names of one run. They do not depend on the seed, so two runs do not collide."""
-    return "".join(secrets.choice(string.ascii_lowercase) for _ in range(_TOKEN_LENGTH))
 
 
 class FreshNames:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from shaketable.openapi.values import schemas
+from shaketable.openapi.values.edge_values import EdgeValue
 from shaketable.openapi.values.fields import RequestField
-from shaketable.openapi.values.odd_values import OddValue
 from shaketable.openapi.values.valid import UNUSED_IDS
 
 _LARGEST_AMOUNT = 101
@@ -33,7 +33,7 @@ _GUARDED = (
 )
 
 
-def odd_numbers(field: RequestField) -> Iterator[OddValue]:
+def edge_numbers(field: RequestField) -> Iterator[EdgeValue]:
     low, high = schemas.bounds_of(field.schema)
     is_whole = field.schema.get("type") == "integer"
     is_amount = not field.is_safe and schemas.is_amount(field.schema, field.name)
@@ -54,13 +54,13 @@ def odd_numbers(field: RequestField) -> Iterator[OddValue]:
             continue
         # A fraction is not invalid as such, because many servers round it.
         is_invalid = not (low <= number <= high or (is_whole and low - 1 < number < high + 1))
-        yield OddValue(f"is {phrase}", family, rank, number, is_invalid)
+        yield EdgeValue(f"is {phrase}", family, rank, number, is_invalid)
     is_declared = "type" in field.schema
     if field.is_guarded:
         # A server that reads only the leading digits would take a plain word for 0.
-        yield OddValue("is not a number", "wrong-type", 1, lambda usual: f"{_UNUSED}x{usual.name()}", is_declared)
+        yield EdgeValue("is not a number", "wrong-type", 1, lambda usual: f"{_UNUSED}x{usual.name()}", is_declared)
         return
-    yield OddValue("is not a number", "wrong-type", 1, lambda usual: usual.name(), is_declared)
-    yield OddValue("is NaN as text", "nan", 3, "NaN")
+    yield EdgeValue("is not a number", "wrong-type", 1, lambda usual: usual.name(), is_declared)
+    yield EdgeValue("is NaN as text", "nan", 3, "NaN")
     if field.place == "query":
-        yield OddValue("is empty", "empty", 3, "")
+        yield EdgeValue("is empty", "empty", 3, "")

@@ -55,7 +55,7 @@ class UsualValues:
         return value if isinstance(value, dict) else {}
 
 
-class OddValue(NamedTuple):
+class EdgeValue(NamedTuple):
     """An unusual value, or a function that makes it from the usual ones. `phrase` follows the field's name."""
 
     phrase: str
