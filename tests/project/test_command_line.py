@@ -6,7 +6,7 @@ import inspect
 import pytest
 
 import shaketable as st
-from shaketable.cli.arguments import parse, parser
+from shaketable.cli.arguments import parse, parser, parser
 from shaketable.cli.main import dispatch
 
 COMMANDS = next(each for each in parser()._actions if isinstance(each, argparse._SubParsersAction)).choices
@@ -76,6 +76,15 @@ def test_no_command_shows_the_help(bench):
     assert done.returncode == 2
     assert done.stdout == ""
     assert "shaketable demo" in done.stderr
+
+
+def test_the_help_lists_each_command_once_under_a_task_and_fits_a_screen():
+    top = parser()
+    lines = top.format_help().splitlines()
+    assert sorted(line.split()[0] for line in lines if line.startswith("  ")) == sorted(top.purposes)
+    assert "From plug-ins:" not in lines
+    assert len(lines) <= 30
+    assert max(map(len, lines)) <= 80
 
 
 def test_watch_gives_its_options_to_the_round(bench, monkeypatch):

@@ -1,9 +1,11 @@
 """Each planted defect is there, and the setting takes it away."""
 
 import json
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -112,7 +114,12 @@ def test_the_demo_exits_0_and_each_method_finds_its_defect(bench, defects):
     assert summary["complete"] is True
     assert summary["doubts"] == []
     assert bench.strays() == []
-    assert kinds(summary["findings"]) == (["check", "requirement"] if defects == "on" else [])
+    assert kinds(summary["findings"]) == (["check", "lost-write", "requirement"] if defects == "on" else [])
+    assert len(done.stderr.splitlines()) <= 20
+    index = Path(re.search(r"\S+index.html", done.stderr)[0])
+    links = re.findall(r'<a href="(.*?)"', index.read_text())
+    assert links == ["report.html", "walk/report.html", "robustness/report.html", "stress/report.html"]
+    assert all((index.parent / link).exists() for link in links)
     walked = [names(each["steps"]) for each in summary["walk"]["findings"]]
     assert walked == ([["log_in", "submit", "place", "provision", "stop", "resize"]] if defects == "on" else [])
     planted = [

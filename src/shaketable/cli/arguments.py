@@ -148,7 +148,7 @@ def _add_first_commands(commands: Commands) -> None:
     check = commands.add(
         "check", "shaketable.cli.check:check", "validate a file and show what would be done; touches nothing"
     )
-    add_files(check, takes_spec=True)
+    add_files(check, takes_spec=True, scenario_help="check only this scenario of a campaign or of a TET scenario file")
     check.add_argument("--bind", metavar="PATH", help=BIND_HELP)
     check.add_argument("--offline", action="store_true", help="do not ask the hosts what they lack")
     add_spec_options(check)

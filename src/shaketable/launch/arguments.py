@@ -75,13 +75,15 @@ def add_baseline(command: argparse.ArgumentParser) -> None:
     command.add_argument("--baseline", type=Path, action="append", default=[], metavar="RUN", help=purpose)
 
 
-def add_files(command: argparse.ArgumentParser, *, takes_spec: bool = False) -> None:
+def add_files(
+    command: argparse.ArgumentParser, *, takes_spec: bool = False, scenario_help: str = TET_SCENARIO_HELP
+) -> None:
     """Add the files that describe a system, which may be another tool's."""
     kinds = f"{SYSTEM_HELP}; or GraphWalker models, a TET scenario file or a folder of scripts"
     if takes_spec:
         kinds = f"{SPEC_HELP}; {kinds}"
     command.add_argument("files", nargs="+", metavar="FILE", help=kinds)
-    command.add_argument("--scenario", metavar="NAME", help=TET_SCENARIO_HELP)
+    command.add_argument("--scenario", metavar="NAME", help=scenario_help)
 
 
 def add_pairs(command: argparse.ArgumentParser, flag: str, dest: str, metavar: str, purpose: str) -> None:

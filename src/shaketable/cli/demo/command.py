@@ -7,7 +7,7 @@ import json
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
-from textwrap import shorten
+from textwrap import fill
 from typing import Any
 
 from shaketable.cli.demo.index import Part, write_index
@@ -31,7 +31,7 @@ _QUESTIONS = {
     "robustness": "Does it handle bad input, and calls that race?",
     "stress": "Does it leak under load?",
 }
-_LONGEST_LINE = 150
+_WIDTH = 100
 
 
 def demo(options: Namespace) -> int:
@@ -74,10 +74,12 @@ def _other_tasks(settings: Mapping[str, str], seed: int) -> list[Task]:
 
 
 def _outcome(part: Part) -> str:
-    """One line with the verdict, and the start of the first finding or doubt."""
-    messages = [each.message.partition("\n")[0] for each in part.diagnostics]
-    line = f"{part.headline}. {'First: ' if len(messages) > 1 else ''}{messages[0]}" if messages else part.headline
-    return "  " + shorten(one_line(line), _LONGEST_LINE, placeholder=" ...")
+    """The verdict and the start of the worst finding, indented below the question."""
+    text = part.headline
+    if part.messages:
+        text += ", such as: " if len(part.messages) > 1 else ": "
+        text += one_line(part.messages[0].partition("\n")[0])
+    return fill(text, _WIDTH, initial_indent="  ", subsequent_indent="  ", max_lines=2, placeholder=" ...")
 
 
 def _joint_summary(parts: list[Part]) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from pathlib import Path
 from shaketable.core.errors import input_error
 from shaketable.core.history.folder import write_whole
 from shaketable.core.units import plural
+from shaketable.reporting.findings import ranked_causes
 from shaketable.reporting.html import render_page
 from shaketable.reporting.report import REPORT
-from shaketable.reporting.summary import Diagnostic, Summary
+from shaketable.reporting.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class Part:
     folder: Path
 
     @property
-    def diagnostics(self) -> list[Diagnostic]:
-        """The findings or, if there are none, the doubts."""
-        return self.summary.findings or self.summary.doubts
+    def messages(self) -> list[str]:
+        """One finding of each cause, the most harmful first. If there are no findings, the doubts."""
+        findings = [cause.findings[0].text for cause in ranked_causes(self.summary)]
+        return findings or [doubt.message for doubt in self.summary.doubts]
 
     @property
     def headline(self) -> str:
