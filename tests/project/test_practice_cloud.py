@@ -114,7 +114,7 @@ def test_the_demo_exits_0_and_each_method_finds_its_defect(bench, defects):
     assert summary["complete"] is True
     assert summary["doubts"] == []
     assert bench.strays() == []
-    assert kinds(summary["findings"]) == (["check", "lost-write", "requirement"] if defects == "on" else [])
+    assert kinds(summary["findings"]) == (["check", "requirement", "lost-write"] if defects == "on" else [])
     assert len(done.stderr.splitlines()) <= 20
     index = Path(re.search(r"\S+index.html", done.stderr)[0])
     links = re.findall(r'<a href="(.*?)"', index.read_text())

@@ -21,6 +21,7 @@ scenarios:
     duration: 1500ms
     require: {availability: 100%}
   api crash:
+    duration: 4s
     faults: [{type: crash, service: api, at: [700ms], lasts: 800ms}]
   scheduler freeze:
     faults: [{type: freeze, service: scheduler, at: [700ms], lasts: 1.2s}]
