@@ -6,7 +6,7 @@ import inspect
 import pytest
 
 import shaketable as st
-from shaketable.cli.arguments import parse, parser, parser
+from shaketable.cli.arguments import parse, parser
 from shaketable.cli.main import dispatch
 
 COMMANDS = next(each for each in parser()._actions if isinstance(each, argparse._SubParsersAction)).choices

@@ -77,7 +77,7 @@ def _outcome(part: Part) -> str:
     """The verdict and the start of the worst finding, indented below the question."""
     text = part.headline
     if part.messages:
-        text += ", such as: " if len(part.summary.findings) > 1 else ": "
+        text += ", such as: " if len(part.summary.findings or part.summary.doubts) > 1 else ": "
         text += one_line(part.messages[0].partition("\n")[0])
     return fill(text, _WIDTH, initial_indent="  ", subsequent_indent="  ", max_lines=2, placeholder=" ...")
 

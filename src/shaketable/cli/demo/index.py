@@ -23,15 +23,15 @@ class Part:
 
     @property
     def messages(self) -> list[str]:
-        """One finding of each cause, the most harmful first. If there are no findings, the doubts."""
+        """One finding of each cause, the most harmful first. If there are no findings, the first doubt."""
         findings = [cause.findings[0].text for cause in ranked_causes(self.summary)]
-        return findings or [doubt.message for doubt in self.summary.doubts]
+        return findings or [doubt.message for doubt in self.summary.doubts[:1]]
 
     @property
     def headline(self) -> str:
         if self.summary.findings:
             return plural(len(self.summary.findings), "finding")
-        return "Inconclusive" if self.summary.doubts else "No findings"
+        return f"No findings, but {plural(len(self.summary.doubts), 'doubt')}" if self.summary.doubts else "No findings"
 
 
 def write_index(parts: Sequence[Part], folder: Path) -> Path:
