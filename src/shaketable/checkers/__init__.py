@@ -18,4 +18,5 @@ def register(registry: "Registry") -> None:
     registry.add("checker", "regression", "shaketable.checkers.regression.checker:RegressionChecker")
     registry.add("checker", "model", "shaketable.checkers.forecast.checker:ForecastChecker")
     registry.add("checker", "restarts", "shaketable.checkers.restarts.checker:RestartChecker")
+    registry.add("checker", "logs", "shaketable.checkers.logs.checker:LogChecker")
     registry.add("checker", "leaks", "shaketable.checkers.leaks.checker:LeakChecker")

@@ -7,7 +7,7 @@ need inside their methods, and so load NumPy or the engine only when they use it
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from shaketable.core.kinds.checker import Checker
 from shaketable.core.registry import all_kinds
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 CHECKED_METHODS = ("run", "stress")
 
 
+# Each kind has a shape of its own on the timeline.
+MarkKind = Literal["loss", "anomaly", "leader", "replica"]
+
+
 class Mark(NamedTuple):
     """Something that a checker found in a cycle. Marks with one title share a row of the timeline."""
 
@@ -31,7 +35,10 @@ class Mark(NamedTuple):
     cycle: int
     start_s: float
     end_s: float
-    label: str = "anomaly"  # It stands to the left of the row.
+    kind: MarkKind = "anomaly"
+    name: str = ""  # It stands beside the mark, as the name of a new leader does.
+    operation: str | None = None  # For a loss, the operation whose calls made the writes, if that is known.
+    writes: int = 0  # For a loss, how many writes the mark stands for.
 
 
 class BuiltInChecker(Checker):

@@ -58,7 +58,8 @@ class ServiceContext:
         hosts = named_hosts(reader, section.host, section.hosts, self.where)
         if section.leader:
             leader = reader.probe(section.leader, self.at("leader"))
-        return Service(self.name, control, ready, reader.directory, hosts, leader)
+        log = reader.names.template(section.log, self.at("log")) if section.log else None
+        return Service(self.name, control, ready, reader.directory, hosts, leader, log=log)
 
 
 class BuiltInRuntime(Runtime):

@@ -136,6 +136,8 @@ class ServiceSection(KindSection):
     """A probe that succeeds only for the host that leads now."""
     disk: DiskSection | None = None
     """Where it keeps its data, for disk faults."""
+    log: Text | None = None
+    """Its log file on each of its hosts. The report shows the lines around each fault."""
 
     @classmethod
     def choose_kind(cls, given: Mapping[str, Any]) -> Kind | None:

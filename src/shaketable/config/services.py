@@ -51,6 +51,9 @@ def read_service(reader: CallReader, name: str, section: ServiceSection, replica
     if any(host != LOCAL for host in service.hosts):
         _require_host_support(reader, ("services", name, "ready"), service.ready.call_spec if service.ready else None)
         _require_host_support(reader, ("services", name, "leader"), service.leader)
+    if section.log and service.control.is_containerised:
+        cause = "The log of a container is what it prints, and Shaketable already saves that."
+        raise context.error(cause, "Remove 'log'.", key="log")
     if section.disk:
         return replace(service, disk=read_disk(reader, section.disk, ("services", name, "disk")))
     return service

@@ -25,6 +25,13 @@ class LogExcerpt(NamedTuple):
     text: str
 
 
+class JournalOfUnit(NamedTuple):
+    """The part of systemd's journal that one unit writes."""
+
+    name: str
+    is_of_user: bool
+
+
 @dataclass(frozen=True)
 class LaunchContext:
     """What a runtime needs in order to start a service on this machine."""
@@ -71,6 +78,10 @@ class ServiceInstance(ABC):
     @abstractmethod
     async def revive(self) -> None:
         """Start the service again after a fault, if the lease leaves that to the run. Raises ServiceStartError."""
+
+    def log_place(self) -> Path | JournalOfUnit | None:
+        """Where on its host the service's output goes, if the runtime knows."""
+        return None
 
     def watch_source(self) -> ReplicaSource | None:
         """Where to get the state and the log of a container or pod. It is None for any other service."""

@@ -20,7 +20,7 @@ from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.leases.ledger import Entry, entries
 from shaketable.engine.recorder import Recorder
 from shaketable.engine.replicas.watching import ReplicaWatchers
-from shaketable.engine.service_instance import LaunchContext, ServiceInstance, ServiceStartError, runnable
+from shaketable.engine.service_instance import JournalOfUnit, LaunchContext, ServiceInstance, ServiceStartError, runnable
 
 # A service that the run only attaches to should be up already, so there is little to wait for.
 _ATTACHED_PATIENCE_S = 2.0
@@ -74,6 +74,10 @@ class Services:
     def owns(self, name: str, host: str | None) -> bool:
         """Whether the run started the service on that host."""
         return self._instance(name, host).is_owned
+
+    def log_place(self, name: str, host: str | None) -> Path | JournalOfUnit | None:
+        """Where on that host the service's output goes, if its runtime knows."""
+        return self._instance(name, host).log_place()
 
     def supervisor_of_all(self, name: str) -> int | None:
         """The pid of the supervisor process, if the service is exactly that process's descendants."""

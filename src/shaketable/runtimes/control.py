@@ -11,7 +11,7 @@ from shaketable.core.description.faults import FaultTarget
 from shaketable.core.description.services import Service
 from shaketable.core.templates import Values
 from shaketable.engine.leases.shell import hundredths, library
-from shaketable.engine.service_instance import RunnableControl
+from shaketable.engine.service_instance import JournalOfUnit, RunnableControl
 from shaketable.runtimes import restarting
 
 
@@ -34,6 +34,11 @@ class ProcessControl(RunnableControl):
 
     def pidfile_path(self, values: Values) -> str | None:
         """The file in which the service itself writes its pid, if it has one."""
+        return None
+
+    @property
+    def journal(self) -> JournalOfUnit | None:
+        """Its part of systemd's journal, if it is a unit."""
         return None
 
     @property

@@ -16,7 +16,7 @@ from shaketable.core.templates import Template
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.processes import TAG_VARIABLE
 from shaketable.engine.leases.shell import script
-from shaketable.engine.service_instance import LaunchContext, LogExcerpt, ServiceInstance, ServiceStartError
+from shaketable.engine.service_instance import JournalOfUnit, LaunchContext, LogExcerpt, ServiceInstance, ServiceStartError
 from shaketable.runtimes.control import ProcessControl, control_of, remote_stem, service_script
 from shaketable.runtimes.supervised import SupervisedProcess, last_lines
 
@@ -89,6 +89,11 @@ class LocalService(ServiceInstance):
         if self._process:
             await self._process.end()
 
+    def log_place(self) -> Path | JournalOfUnit | None:
+        if self.is_owned:
+            return self._launch.logs / log_name(self._service.name)
+        return control_of(self._service).journal
+
     async def _is_found_running(self) -> bool:
         return self._service.control.is_discoverable and not await self.absence()
 
@@ -154,6 +159,9 @@ class RemoteService(ServiceInstance):
 
     async def end(self) -> LogExcerpt:
         return LogExcerpt(f"{Path(self._stem).name}.log", await self._log(_LONGEST_LOG))
+
+    def log_place(self) -> Path | JournalOfUnit | None:
+        return Path(f"{self._stem}.log") if self.is_owned else self._control().journal
 
     @property
     def _stem(self) -> str:

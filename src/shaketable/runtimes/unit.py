@@ -12,6 +12,7 @@ from shaketable.config.runtimes import BuiltInRuntime, ServiceContext
 from shaketable.core.description.faults import FaultTarget
 from shaketable.core.description.services import Service
 from shaketable.engine.leases.shell import hundredths, library
+from shaketable.engine.service_instance import JournalOfUnit
 from shaketable.runtimes.instances import HostProcessControl
 
 
@@ -58,6 +59,10 @@ class UnitControl(HostProcessControl):
     @property
     def can_restart(self) -> bool:
         return True
+
+    @property
+    def journal(self) -> JournalOfUnit:
+        return JournalOfUnit(self.unit, is_of_user=self.systemctl != "systemctl")
 
     def functions(self, target: FaultTarget) -> str:
         manager = f'manager() {{ {self.systemctl} --no-ask-password "$@"; }}'

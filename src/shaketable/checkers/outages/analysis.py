@@ -22,7 +22,8 @@ def judge_scenarios(analysis: Analysis) -> None:
     """Fill in `analysis.scenarios` and `analysis.timelines`, and add the diagnostics that follow from them."""
     plans, index, diagnostics = analysis.header.scenarios, analysis.index, analysis.diagnostics
     cycles = {plan.name: [cycle for cycle in index.cycles if cycle.scenario == plan.name] for plan in plans}
-    analysis.timelines = {name: Timeline.of(its_cycles) for name, its_cycles in cycles.items()}
+    rows = sum(len(plan.operations) for plan in plans)
+    analysis.timelines = {name: Timeline.of(its_cycles, rows) for name, its_cycles in cycles.items()}
     all_stats = {
         plan.name: {
             name: OperationStats(load, index.usual_s(plan.name, name), plan.fault_requirements)

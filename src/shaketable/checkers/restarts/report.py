@@ -80,7 +80,7 @@ def replica_marks(analysis: Analysis, scenario: str) -> Iterator[Mark]:
             for cycle in cycles:
                 if start <= cycle.end and cycle.start <= end:
                     start_s, end_s = max(start, cycle.start) - cycle.start, min(end, cycle.end) - cycle.start
-                    yield Mark(f"{host} {title}", cycle.number, start_s, end_s, label="replica")
+                    yield Mark(f"{host} {title}", cycle.number, start_s, end_s, kind="replica")
 
 
 def _rows(analysis: Analysis) -> list[Sequence[str]]:

@@ -50,3 +50,4 @@ class Service:
     hosts: tuple[str, ...] = ()
     leader: CallSpec | None = None
     disk: Disk | None = None
+    log: Template | None = None  # The path of its log file on each host, if the campaign names one.

@@ -57,6 +57,10 @@ class RemoteHost:
         """The path of the SSH configuration that is used for this host."""
         return ssh_config(self.route, self._folder)
 
+    @property
+    def is_connected(self) -> bool:
+        return self._channel is not None and self._channel.is_open
+
     async def connect(self) -> Channel:
         """Return the open channel, or open one. Concurrent callers share one attempt. Raises Unreachable."""
         if self._channel and self._channel.is_open:

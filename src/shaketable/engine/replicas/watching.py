@@ -43,6 +43,15 @@ class ReplicaWatcher:
         """The latest state that was seen."""
         return self._tracker.state if self._tracker else None
 
+    @property
+    def log_path(self) -> Path:
+        return self._log.path
+
+    async def save_log_so_far(self) -> None:
+        """Save the lines that `watch` would bring only some seconds from now."""
+        if self.state:
+            await self._log.catch_up(self.state)
+
     async def begin(self) -> None:
         state = await self._look()
         run_began_at = time.time() - self._recorder.now()

@@ -5,8 +5,10 @@ Each one confirms health, loads the system, injects, heals, and confirms health 
 
 import asyncio
 import math
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from shaketable.checkers.logs.watch import LogWatch
 from shaketable.checkers.outages.aborts import AbortWatch
 from shaketable.checkers.regression.events import BaselineNamed, Sample
 from shaketable.checkers.running import start_checkers
@@ -50,6 +52,7 @@ async def run_campaign(
     if baseline is not None:
         runner.recorder.record(BaselineNamed(runner.recorder.now(), baseline))
     observers = start_checkers(runner, "run")
+    logs = LogWatch(runner)
     runner.caller.open_clients()
     options = StressOptions.of(runner.campaign)
     feedback = _feedback(runner) if options.holds else None
@@ -64,7 +67,7 @@ async def run_campaign(
         for done, (scenario, number) in enumerate(cycles, 1):
             if runner.stop.requested:
                 return
-            await _Cycle(runner, scenario, number, feedback, observers, worker_pool).run()
+            await _Cycle(runner, scenario, number, feedback, observers, worker_pool).run(logs)
             if runner.stop.requested and (is_followed or done < len(cycles)) and runner.stop.resume():
                 await _go_on_if_healthy(runner, observers)
             else:
@@ -146,7 +149,7 @@ class _Cycle:
         self._injected_before = runner.faults.injected
         self._service_exited = False
 
-    async def run(self) -> None:
+    async def run(self, logs: LogWatch) -> None:
         runner = self._runner
         try:
             try:
@@ -154,7 +157,8 @@ class _Cycle:
             except RunError as error:
                 _unhealthy(runner, str(error))
             if not runner.stop.requested:
-                await self._measure()
+                async with logs.following() if self._scenario.faults else nullcontext():
+                    await self._measure()
         finally:
             await asyncio.gather(self._workload.close(), self._spread.close())
 

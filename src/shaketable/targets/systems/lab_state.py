@@ -33,6 +33,7 @@ class LabState(msgspec.Struct):
             "pidfile": f"/run/shaketable-{service}.pid",
             "start": ["sh", f"{self.folder}/service.sh", "start", service],
             "disk": {"mount": f"/var/lib/shaketable/{service}"},
+            "log": f"/var/log/shaketable/{service}.log",
         }
 
     def search_keys(self, system: ReadySystem[Any]) -> dict[str, Any]:
