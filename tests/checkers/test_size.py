@@ -12,7 +12,7 @@ from shaketable.checkers.outages import history_index, ordering
 from shaketable.checkers.outages.outages import FaultSweep
 from shaketable.core.history import events
 from shaketable.core.history.folder import History
-from shaketable.methods.campaign.chart import bands
+from shaketable.methods.campaign.bands import bands
 
 HEADER = events.RunStarted(0, 1, "run", "", 0, "", "", "", [events.PlannedScenario("s", 1, 1, {}, [])])
 SPANS = hs.lists(hs.tuples(hs.integers(0, 30), hs.integers(0, 10)), max_size=10).map(sorted)

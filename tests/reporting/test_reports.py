@@ -32,8 +32,8 @@ def test_the_page_opens_offline_with_the_verdict_first(bench, page):
     assert page.trouble == []
     assert page.inner_text("#verdict h2").startswith("FAIL")
     assert "The availability of 'home' was" in page.inner_text("#findings")
-    assert {"freeze web", "home", "bystander"} <= set(page.locator("#timeline svg text").all_text_contents())
-    assert page.locator("#timeline svg").bounding_box()["height"] > 300
+    assert {"freeze web", "home", "bystander"} <= set(page.locator("#timeline .row b").all_text_contents())
+    assert page.locator("#timeline .chart").bounding_box()["height"] > 200
     cells = page.locator("#downtime tbody tr > *").all_inner_texts()
     assert [cell.split("\n")[0] for cell in cells] == ["freeze web", show_duration(home["downtime_s"]), "none"]
     page.set_viewport_size({"width": 400, "height": 800})
@@ -76,7 +76,7 @@ def test_markup_in_names_and_replies_stays_text(bench, page):
     assert page.locator("script, img").count() == 0
     for prefix in ("name", "fault", "one", "reply"):
         assert f"{prefix} {visible}" in page.inner_text("main")
-    assert any(text.startswith(visible[:70]) for text in page.locator("svg text").all_text_contents())
+    assert any(text.startswith(visible[:70]) for text in page.locator(".chart b").all_text_contents())
     assert any(
         case.get("name").startswith(visible) for case in ElementTree.parse(bench.out / "junit.xml").iter("testcase")
     )

@@ -36,9 +36,13 @@ class Mark(NamedTuple):
     start_s: float
     end_s: float
     kind: MarkKind = "anomaly"
-    name: str = ""  # It stands beside the mark, as the name of a new leader does.
     operation: str | None = None  # For a loss, the operation whose calls made the writes, if that is known.
-    writes: int = 0  # For a loss, how many writes the mark stands for.
+    writes: int = 0  # For a loss, how many writes the mark stands for. It is 0 if marks are only a sample.
+
+
+def leader_mark(host: str, cycle: int, time_s: float) -> Mark:
+    """The mark of a change of leader. Each new leader gets a row, so that no two names overlap."""
+    return Mark(f"{host} becomes the leader", cycle, time_s, time_s, "leader")
 
 
 class BuiltInChecker(Checker):

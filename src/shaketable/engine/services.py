@@ -20,7 +20,13 @@ from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.leases.ledger import Entry, entries
 from shaketable.engine.recorder import Recorder
 from shaketable.engine.replicas.watching import ReplicaWatchers
-from shaketable.engine.service_instance import JournalOfUnit, LaunchContext, ServiceInstance, ServiceStartError, runnable
+from shaketable.engine.service_instance import (
+    JournalOfUnit,
+    LaunchContext,
+    ServiceInstance,
+    ServiceStartError,
+    runnable,
+)
 
 # A service that the run only attaches to should be up already, so there is little to wait for.
 _ATTACHED_PATIENCE_S = 2.0

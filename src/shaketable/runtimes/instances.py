@@ -16,7 +16,13 @@ from shaketable.core.templates import Template
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.processes import TAG_VARIABLE
 from shaketable.engine.leases.shell import script
-from shaketable.engine.service_instance import JournalOfUnit, LaunchContext, LogExcerpt, ServiceInstance, ServiceStartError
+from shaketable.engine.service_instance import (
+    JournalOfUnit,
+    LaunchContext,
+    LogExcerpt,
+    ServiceInstance,
+    ServiceStartError,
+)
 from shaketable.runtimes.control import ProcessControl, control_of, remote_stem, service_script
 from shaketable.runtimes.supervised import SupervisedProcess, last_lines
 

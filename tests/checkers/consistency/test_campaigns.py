@@ -78,7 +78,7 @@ def test_a_lossy_store_fails_every_model_and_its_report_is_rebuilt_alike(bench, 
     assert bench.summary() == summary
     page.goto((bench.out / "report.html").as_uri())
     assert page.trouble == []
-    assert "set: lost" in page.locator("#timeline svg text").all_text_contents()
+    assert "set: lost" in page.locator("#timeline .row b").all_text_contents()
     assert page.locator("#consistency svg").count() >= 5
 
 

@@ -49,7 +49,6 @@ def test_a_defect_in_recording_a_call_ends_the_run_and_abandons_the_others(bench
             raise ZeroDivisionError
 
     monkeypatch.setattr(HealthGate, "__call__", broken)
-    monkeypatch.setattr("shaketable.methods.campaign.report.render_chart", lambda *_: "")
     bench.serve()
     with pytest.raises(ExceptionGroup) as raised:
         bench.run("""

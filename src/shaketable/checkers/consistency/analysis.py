@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from shaketable.checkers.analysis import Analysis
-from shaketable.checkers.base import Mark
+from shaketable.checkers.base import Mark, leader_mark
 from shaketable.checkers.consistency.blame import inspect
 from shaketable.checkers.consistency.calls import ClientCall
 from shaketable.checkers.consistency.events import ClientsStarted, ExplanationsGiven, LeaderWatchStarted
@@ -18,6 +18,8 @@ from shaketable.core.description.explanations import explanation_of
 from shaketable.core.units import show_duration
 from shaketable.reporting.findings import Origin
 from shaketable.reporting.summary import Diagnostic
+
+_WRITING = ("write", "add", "enqueue", "transaction")
 
 
 def judge_campaign(analysis: Analysis) -> list[ConsistencySummary]:
@@ -100,10 +102,18 @@ def _name(fault: FaultSpan) -> str:
 def marks(analysis: Analysis, scenario: str) -> Iterator[Mark]:
     for summary in analysis.summary_keys["consistency"]:
         if summary.scenario == scenario:
-            cycle = _cycle_of(analysis, summary)
-            length_s = cycle.end - cycle.start
+            number = _cycle_of(analysis, summary).number
             for kind, spans in summary.times.items():
-                for span in spans:
-                    # The calls before and after a cycle are drawn at its edges.
-                    start_s, end_s = (min(max(time_s, 0), length_s) for time_s in span)
-                    yield Mark(f"{summary.model}: {kind}", cycle.number, start_s, end_s)
+                writer = _writing_operation(analysis, summary.model) if kind in LOSSES else None
+                for start_s, end_s in spans:
+                    title = f"{summary.model}: {kind}"
+                    yield Mark(title, number, start_s, end_s, "loss" if kind in LOSSES else "anomaly", writer)
+            for time_s, host in summary.leader_changes:
+                yield leader_mark(host, number, time_s)
+
+
+def _writing_operation(analysis: Analysis, model: str) -> str | None:
+    for event in analysis.index.kept_events:
+        if isinstance(event, ClientsStarted) and event.claim.model == model:
+            return next((name for function, name in event.operations.items() if function in _WRITING), None)
+    return None

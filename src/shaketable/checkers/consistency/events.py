@@ -21,6 +21,7 @@ class ClientsStarted(Event, tag="clients-started"):
     claim: Claim
     key_prefix: str
     has_fresh_keys: bool
+    operations: dict[str, str] = {}  # The name of the operation that stands for each function.
 
 
 class ExplanationsGiven(Event, tag="explanations-given"):

@@ -22,6 +22,7 @@ from shaketable.core.units import plural, show_duration
 # Probes that are further apart than this, and than usual, leave time for the lead to go and come back unseen.
 _CLOSE_S = 1.0
 _NOTABLE_SILENCE_S = 1.0
+_MOST_CHANGES = 100
 
 # The probes of one host that all said yes, each closely after the one before.
 _Reign = list[LeaderProbed]
@@ -68,6 +69,7 @@ def judge_leaders(watch: LeaderWatch) -> ConsistencySummary:
         checked=f"The hosts of '{started.service}' answered {plural(len(answered), 'probe')}, "
         f"which were sent {show_duration(max(started.every_s, usual_s))} apart.",
     )
+    summary.leader_changes = _changes(reigns)[:_MOST_CHANGES]
     overlaps = sorted(_overlaps(reigns), key=lambda overlap: -overlap[0])
     breaches = [anomaly for length_s, anomaly in overlaps if length_s > started.allow_s or not started.allow_s]
     add_anomalies(summary, breaches)
@@ -90,6 +92,14 @@ def _reigns(probes: Sequence[LeaderProbed], close_s: float) -> list[_Reign]:
             reigns.append([probe])
         before = probe
     return reigns
+
+
+def _changes(reigns: list[_Reign]) -> list[tuple[float, str]]:
+    """The time and the host of each reign that follows one of another host."""
+    firsts = sorted((reign[0] for reign in reigns), key=lambda probe: probe.t)
+    return [
+        (round(after.t, 6), after.host) for before, after in itertools.pairwise(firsts) if before.host != after.host
+    ]
 
 
 def _overlaps(reigns: list[_Reign]) -> Iterator[tuple[float, Anomaly]]:

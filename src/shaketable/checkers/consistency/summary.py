@@ -69,6 +69,8 @@ class ConsistencySummary(msgspec.Struct, kw_only=True):
     # A few examples of each kind, and the first and last time of up to 100 of each.
     anomalies: list[AnomalySummary] = []
     times: dict[str, list[tuple[float, float]]] = {}
+    # For `one_leader`: when a host first said that it leads after another had, and that host. At most 100.
+    leader_changes: list[tuple[float, str]] = []
     doubts: list[str] = []
     notes: list[str] = []
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from shaketable.checkers.base import BuiltInChecker
+from shaketable.checkers.base import BuiltInChecker, Mark
 from shaketable.config.reading import ReadContext, ReadsCampaign
 
 if TYPE_CHECKING:
@@ -31,9 +31,9 @@ class DurabilityChecker(BuiltInChecker, ReadsCampaign):
         return DurabilitySection
 
     def event_types(self) -> Any:
-        from shaketable.checkers.durability.events import ReadBack
+        from shaketable.checkers.durability.events import ReadBack, WritesLost
 
-        return ReadBack
+        return ReadBack | WritesLost
 
     def before_reading(self, section: DurabilitySection, top: CampaignSection) -> CampaignSection:
         from shaketable.checkers.durability.options import with_unique_parameter
@@ -69,3 +69,8 @@ class DurabilityChecker(BuiltInChecker, ReadsCampaign):
         from shaketable.checkers.durability.report import durability_in_words
 
         return durability_in_words(scenario.durability)
+
+    def marks(self, analysis: Analysis, scenario: str) -> Iterable[Mark]:
+        from shaketable.checkers.durability.marks import loss_marks
+
+        return [mark for cycle in analysis.index.cycles if cycle.scenario == scenario for mark in loss_marks(cycle)]

@@ -69,3 +69,15 @@ class ReadBack(Event, tag="read-back"):
             earlier=before.earlier,
             losses=before.losses + self.losses,
         )
+
+
+class WritesLost(Event, tag="writes-lost"):
+    """When the writes of an operation that a read-back missed were acknowledged.
+
+    Each span has the first time, the last time and the number of its writes. `earlier` counts the lost values from
+    before the cycle.
+    """
+
+    operation: str
+    spans: list[tuple[float, float, int]]
+    earlier: int = 0

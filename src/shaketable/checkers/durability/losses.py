@@ -5,12 +5,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from shaketable.checkers.durability.events import Loss, LossPart, Written
 from shaketable.core.units import plural
 
 _MOST_DESCRIBED = 5
+_MOST_SPANS = 200
 
 
 @dataclass(eq=False)
@@ -71,6 +72,21 @@ def _parts(
         own = list(group)
         first_s, last_s, next_s = (round(each - cycle_start, 6) for each in (own[0], own[-1], next_kept_after[own[-1]]))
         yield LossPart(len(own), first_s, last_s, next_s if next_s < math.inf else None)
+
+
+def lost_spans(lost: Collection[str], acknowledged: Mapping[str, float]) -> list[tuple[float, float, int]]:
+    """The first time, the last time and the size of each series of lost writes. Of too many, the closest are joined."""
+    spans = [(times[0], times[-1], len(times)) for times, _ in _gaps(lost, acknowledged)]
+    pauses_s = sorted((after[0] - before[1] for before, after in pairwise(spans)), reverse=True)
+    if len(spans) <= _MOST_SPANS:
+        return spans
+    joined = spans[:1]
+    for first, last, count in spans[1:]:
+        if first - joined[-1][1] > pauses_s[_MOST_SPANS - 1]:
+            joined.append((first, last, count))
+        else:
+            joined[-1] = (joined[-1][0], last, joined[-1][2] + count)
+    return joined
 
 
 def _gaps(lost: Collection[str], acknowledged: Mapping[str, float]) -> Iterator[tuple[list[float], float]]:

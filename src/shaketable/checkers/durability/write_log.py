@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Literal
 
 from shaketable.checkers.durability import read_back
-from shaketable.checkers.durability.events import MOST_VALUES, Loss, ReadBack
-from shaketable.checkers.durability.losses import Suspect, find_losses, losses_in_words
+from shaketable.checkers.durability.events import MOST_VALUES, Loss, ReadBack, WritesLost
+from shaketable.checkers.durability.losses import Suspect, find_losses, losses_in_words, lost_spans
 from shaketable.checkers.durability.options import DurabilityOptions
 from shaketable.checkers.durability.read_back import Contents, Unreadable, ValueReader
 from shaketable.core.description.explanations import explanation_of
@@ -211,6 +211,10 @@ class WriteLog(WorkloadObserver):
         for kind, reported in self._reported.items():
             found[kind] = [value for value in found[kind] if value not in reported]
             reported.update(found[kind])
+        if found["lost"]:
+            spans = lost_spans(set(found["lost"]), self._acknowledged)
+            earlier = len(found["lost"]) - sum(count for _, _, count in spans)
+            self._recorder.record(WritesLost(self._recorder.now(), self._options.operation, spans, earlier))
         if not after_cycle or any(found.values()):
             self._report(found, len(self._uncertain.keys() & counts.keys()), after_cycle=after_cycle)
 

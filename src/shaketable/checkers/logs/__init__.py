@@ -1,1 +1,1 @@
-"""Keeps the lines that services log around each fault. `sources.py` reads them, and `watch.py` picks and records them."""
+"""Keeps the lines that services log around each fault. `sources.py` reads them, and `watch.py` records them."""

@@ -1,206 +1,211 @@
-"""Draws the timeline of a scenario as SVG: its faults, above each operation's latency and failures.
+"""Lays out a part of a scenario's timeline: its faults and marks, above each operation's latency and failures.
 
 Nearly every run draws one, and loading Matplotlib would be a third of a short run's CPU time. So a template draws it.
+A place across is in thousandths of the width, so that the chart fits any screen while its text keeps its size.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, get_args
 
-from shaketable.checkers.base import Mark
-from shaketable.checkers.outages.summary import OperationSummary, ScenarioSummary
-from shaketable.checkers.outages.timeline import Timeline
+from shaketable.checkers.base import MarkKind
+from shaketable.checkers.outages.timeline import TimeSlot
 from shaketable.core.units import plural, show_duration
-from shaketable.reporting.drawing import DOWN, FAULT, GOOD, INK, RULE, label
-from shaketable.reporting.html import render_page
+from shaketable.methods.campaign.bands import Span, bands
+from shaketable.methods.campaign.tracks import Marked, Tracks
+from shaketable.reporting.drawing import label
 
-# Sizes in pixels.
-_WIDTH, _LEFT, _RIGHT = 1100, 100, 20
-_TITLE, _NARROW_ROW, _LATENCY, _FAILURES, _AXIS = 32, 22, 100, 30, 50
+_ACROSS = 1000
+_NARROW_ROW, _LATENCY, _OUTAGES, _FAILURES = 16, 60, 14, 20  # Heights in pixels.
+_SYMBOLS_APART = 8  # In thousandths of the width.
 _MOST_CYCLE_MARKS = 30
-_MOST_TICKS = 10
-_WIDEST_CROWD = 4  # In slots.
+_MOST_TICKS = 8
 _CROWDED = "pale where several are too close to tell apart"
-_Span = tuple[float, float]
 
 
-@dataclass
-class Band:
-    """One or more spans of time that are drawn as one bar. `covered` is the time that they really cover."""
+class Bar(NamedTuple):
+    """A rectangle. `kind` is its class in timeline.css."""
 
-    start: float
-    end: float
-    covered: float
-    spans: int = 1
-
-    @property
-    def strength(self) -> float:
-        """How opaque to draw it. A crowd of short outages is paler, so that it does not look like one long one."""
-        return 1.0 if self.spans == 1 else (2 + round(3 * self.covered / (self.end - self.start))) / 5
-
-
-def bands(spans: Iterable[_Span], slot_s: float) -> list[Band]:
-    """Group (start, end) spans into bands that are wide enough to see. There are at most a few for each slot."""
-    found: list[Band] = []
-    reached = float("-inf")
-    for start, end in sorted(spans):
-        if end <= reached:
-            continue
-        start, reached = max(start, reached), end
-        drawn_end = max(end, start + slot_s / 2)
-        if not found or start - found[-1].end >= slot_s / 4:
-            found.append(Band(start, drawn_end, end - start))
-        elif drawn_end - (last := found[-1]).start <= _WIDEST_CROWD * slot_s:
-            last.end, last.covered, last.spans = drawn_end, last.covered + end - start, last.spans + 1
-        else:
-            last.end = start
-            found.append(Band(start, drawn_end, end - start))
-    return found
-
-
-@dataclass
-class _ChartRow:
-    """One row of the timeline. Its shapes are in pixels, from the left of the chart and the top of the row."""
-
+    kind: str
+    left: float
+    width: float
     top: float
     height: float
+    strength: float
+
+
+@dataclass
+class Row:
+    """One row of a chart. Its heights are in pixels from its top."""
+
     title: str
-    title_colour: str
+    height: int
     note: str = ""
-    # The height and the text of each label on the left. A row with several also gets a grid line at each.
-    labels: list[tuple[float, str]] = field(default_factory=list)
-    # The left, top, width, height, colour and opacity of each rectangle.
-    bars: list[tuple[float, float, float, float, str, float]] = field(default_factory=list)
-    # The path, colour, width and opacity of each set of lines.
-    lines: list[tuple[str, str, float, float]] = field(default_factory=list)
+    labels: list[tuple[float, str]] = field(default_factory=list)  # They stand on the left, each at a height.
+    levels: list[float] = field(default_factory=list)  # The heights of the grid's lines.
+    bars: list[Bar] = field(default_factory=list)
+    paths: dict[str, str] = field(default_factory=dict)  # By their classes in timeline.css.
+    symbols: list[tuple[MarkKind, float, float]] = field(default_factory=list)
 
 
-def render_chart(scenario: ScenarioSummary, timeline: Timeline, marks: Sequence[Mark] = ()) -> str:
-    chart = _TimelineChart(scenario, timeline, marks)
-    offsets_s = list(timeline.offsets_s.values())
-    return render_page(
-        "methods/campaign/templates/timeline.html",
-        rows=chart.rows,
-        width=_WIDTH,
-        height=chart.bottom + _AXIS,
-        left=_LEFT,
-        right=_WIDTH - _RIGHT,
-        bottom=chart.bottom,
-        ticks=[(chart.x(time_s), f"{time_s:g}") for time_s in _round_times(timeline.length_s)],
-        cycle_starts=[chart.x(each) for each in offsets_s[1:]] if len(offsets_s) <= _MOST_CYCLE_MARKS else [],
-        axis_title="seconds" + (", with the cycles end to end" if scenario.cycles > 1 else ""),
-        ink=INK,
-        rule=RULE,
-    )
+class Chart:
+    """The rows from the top down: one for each fault, one for each title of mark, and one for each operation.
 
+    It shows the times in `window`, in at most `columns` steps. Its axis counts from `origin`.
+    """
 
-def _round_times(length_s: float) -> list[float]:
-    """Evenly spaced round times from 0, for the axis."""
-    least_step_s = max(length_s, 0.001) / _MOST_TICKS
-    power = 10.0 ** math.floor(math.log10(least_step_s))
-    step_s = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least_step_s)
-    return [index * step_s for index in range(int(length_s / step_s + 1e-6) + 1)]
+    def __init__(
+        self, tracks: Tracks, window: Span, columns: int, operations: Sequence[str], origin: float = 0.0
+    ) -> None:
+        self._tracks, self._start, self._end = tracks, window[0], max(window[1], window[0] + 0.001)
+        self._column_s = (self._end - self._start) / columns
+        self._injections = [each for each in tracks.injections if self._shows(each.start, each.end)]
+        self._marks = [each for each in tracks.marks if self._shows(each.start, each.end)]
+        self._under_faults = self._bars("under-fault", [each[:2] for each in self._injections], 0, 0)
+        self.rows = [*self._fault_rows(), *self._mark_rows(), *map(self._operation_row, operations)]
+        self.ticks = self._ticks(origin)
+        starts = list(tracks.timeline.offsets_s.values())[1:]
+        inside = [self._x(start) for start in starts if self._start < start < self._end]
+        self.cycle_starts = inside if len(inside) <= _MOST_CYCLE_MARKS else []
 
+    @property
+    def kinds(self) -> set[str]:
+        """The kinds of thing that it draws, for the legend."""
+        found = {"cycle"} if self.cycle_starts else set()
+        for row in self.rows:
+            found.update((bar.kind for bar in row.bars), row.paths, (kind for kind, _, _ in row.symbols))
+        return found
 
-class _TimelineChart:
-    """Lays out the rows from the top down: one for each fault and each kind of mark, then two for each operation."""
+    def _shows(self, start: float, end: float) -> bool:
+        return start <= self._end and end >= self._start
 
-    def __init__(self, scenario: ScenarioSummary, timeline: Timeline, marks: Sequence[Mark]) -> None:
-        self._timeline = timeline
-        self.rows: list[_ChartRow] = []
-        self.bottom = 0.0
-        faults: dict[str, list[_Span]] = {}
-        for fault in scenario.faults:
-            if fault.took_hold:
-                faults.setdefault(fault.name, []).append(self._span(fault.cycle, fault.start_s, fault.end_s))
-        self._under_faults = [span for spans in faults.values() for span in spans]
-        marked: dict[tuple[str, str], list[_Span]] = {}
-        for mark in marks:
-            marked.setdefault((mark.title, mark.label), []).append(self._span(mark.cycle, mark.start_s, mark.end_s))
-        for name, spans in faults.items():
-            self._fault_row(name, spans)
-        for (title, kind), spans in marked.items():
-            self._mark_row(title, kind, spans)
-        for name, found in scenario.operations.items():
-            self._latency_row(name, found)
-            self._failure_row(name)
+    def _x(self, time_s: float) -> float:
+        return round(_ACROSS * min(max((time_s - self._start) / (self._end - self._start), 0), 1), 1)
 
-    def x(self, time_s: float) -> float:
-        share = min(max(time_s / max(self._timeline.length_s, 0.001), 0), 1)
-        return round(_LEFT + share * (_WIDTH - _LEFT - _RIGHT), 1)
+    def _ticks(self, origin: float) -> list[tuple[float, str]]:
+        """The places and the texts of evenly spaced round times."""
+        length_s = self._end - self._start
+        unit_s, unit = (3600, "h") if length_s > 8 * 3600 else (60, "min") if length_s > 480 else (1, "s")
+        least = length_s / unit_s / _MOST_TICKS
+        power = 10.0 ** math.floor(math.log10(least))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+        first, last = ((time_s - origin) / unit_s / step for time_s in (self._start, self._end))
+        times = [number * step for number in range(math.ceil(first - 1e-6), math.floor(last + 1e-6) + 1)]
+        return [(self._x(origin + time * unit_s), f"{time:g} {unit}") for time in times]
 
-    def _slot_x(self, index: int) -> float:
-        return self.x((index + 0.5) * self._timeline.slot_s)
+    def _bars(self, kind: str, spans: Iterable[Span], top: float, height: float) -> list[Bar]:
+        shown = [(max(start, self._start), min(end, self._end)) for start, end in spans if self._shows(start, end)]
+        joined: list[tuple[float, float, float]] = []
+        for band in bands(shown, self._column_s):
+            touches = joined and joined[-1][1:] == (band.start, band.strength)  # A seam would show between two bars.
+            joined.append((joined.pop()[0] if touches else band.start, band.end, band.strength))
+        return [
+            Bar(kind, self._x(start), round(self._x(end) - self._x(start), 1), top, height, strength)
+            for start, end, strength in joined
+        ]
 
-    def _span(self, cycle: int, start_s: float, end_s: float | None) -> _Span:
-        """A span within a cycle, as times on the chart. A span with no end lasts until the cycle ends."""
-        offsets = self._timeline.offsets_s
-        cycle_end = offsets.get(cycle + 1, self._timeline.length_s)
-        start = offsets[cycle] + start_s
-        end = cycle_end if end_s is None else min(offsets[cycle] + end_s, cycle_end)
-        return start, max(start, end)
+    def _row(self, title: str, height: int) -> Row:
+        return Row(label(title), height, bars=[bar._replace(height=height) for bar in self._under_faults])
 
-    def _add_row(self, height: float, title: str = "", title_colour: str = INK) -> _ChartRow:
-        row = _ChartRow(self.bottom + (_TITLE if title else 6), height, label(title), title_colour)
-        self.rows.append(row)
-        self.bottom = row.top + height
+    def _fault_rows(self) -> Iterable[Row]:
+        by_name: defaultdict[str, list[Span]] = defaultdict(list)
+        for start, end, injection in self._injections:
+            by_name[injection.name].append((start, end))
+        for name, spans in by_name.items():
+            row = Row(label(name), _NARROW_ROW, labels=[(_NARROW_ROW / 2, "fault")])
+            row.bars = self._bars("fault", spans, 2, _NARROW_ROW - 4)
+            row.note = _note_if_crowded(row.bars, plural(len(spans), "injection"))
+            yield row
+
+    def _mark_rows(self) -> Iterable[Row]:
+        by_title: defaultdict[tuple[int, str], list[Marked]] = defaultdict(list)
+        for each in self._marks:
+            by_title[get_args(MarkKind).index(each.mark.kind), each.mark.title].append(each)
+        for (_, title), marks in sorted(by_title.items()):
+            row, kind, middle = self._row(title, _NARROW_ROW), marks[0].mark.kind, _NARROW_ROW / 2
+            row.labels = [(middle, kind)]
+            row.bars += self._bars("lasting", [each[:2] for each in marks if each.end > each.start], middle - 1, 2)
+            row.symbols = [(kind, x, middle) for x in self._places(marks)]
+            if writes := sum(each.mark.writes for each in marks):
+                row.note = f"{writes:,} lost"
+            yield row
+
+    def _places(self, marks: Iterable[Marked]) -> list[float]:
+        """Where symbols stand: at each mark's start, and all along a loss. None hides another."""
+        places: dict[int, float] = {}
+        for start, end, mark in marks:
+            left = self._x(start)
+            length = self._x(end) - left if mark.kind == "loss" else 0
+            for step in range(0, int(length) + 1, _SYMBOLS_APART):
+                places.setdefault(int((left + step) // _SYMBOLS_APART), left + step)
+        return list(places.values())
+
+    def _operation_row(self, name: str) -> Row:
+        """Its latencies, above a strip of outages and a strip of failures if it had any."""
+        columns = self._columns(name)
+        outages = [span for span in self._tracks.outages[name] if self._shows(*span)]
+        failing = {x: column for x, column in columns.items() if column.bad}
+        row = self._row(name, _LATENCY + _OUTAGES * bool(outages) + _FAILURES * bool(failing))
+        self._draw_latencies(row, name, {x: column for x, column in columns.items() if column.good})
+        if not columns:
+            row.note = "no calls"
+        if outages:
+            bars = self._bars("outage", outages, _LATENCY + 4, _OUTAGES - 6)
+            row.bars += bars
+            row.labels.append((_LATENCY + 8, "down"))
+            row.note = _note_if_crowded(bars, plural(len(outages), "outage"))
+        if failing:
+            row.labels.append((row.height - _FAILURES / 2 + 1, "not ok"))
+            # One failure among thousands of calls must still show.
+            heights = {x: max(2, (_FAILURES - 2) * each.bad // (each.bad + each.good)) for x, each in failing.items()}
+            row.paths["failures"] = "".join(f"M{x:g} {row.height}v-{height}" for x, height in heights.items())
         return row
 
-    def _shade(self, row: _ChartRow, spans: Iterable[_Span], colour: str, opacity: float, part: _Span = (0, 1)) -> bool:
-        """Draw spans as bars over a part of the row's height. Returns whether any is pale, as it stands for several."""
-        by_strength: dict[float, list[_Span]] = {}
-        for band in bands(spans, self._timeline.slot_s):
-            alike = by_strength.setdefault(band.strength, [])
-            start = alike.pop()[0] if alike and alike[-1][1] == band.start else band.start  # Or a seam would show.
-            alike.append((start, band.end))
-        top, height = part[0] * row.height, (part[1] - part[0]) * row.height
-        for strength, alike in by_strength.items():
-            for start, end in alike:
-                row.bars.append((self.x(start), top, self.x(end) - self.x(start), height, colour, opacity * strength))
-        return min(by_strength, default=1) < 1
+    def _columns(self, name: str) -> dict[float, TimeSlot]:
+        """The operation's slots, added up so that they fit the columns, by their places."""
+        timeline = self._tracks.timeline
+        each_column = math.ceil(self._column_s / timeline.slot_s - 1e-6) or 1
+        columns: defaultdict[int, TimeSlot] = defaultdict(TimeSlot)
+        for number, slot in timeline.between(name, self._start, self._end).items():
+            column = columns[number // each_column]
+            column.good += slot.good
+            column.bad += slot.bad
+            column.total_latency_s += slot.total_latency_s
+            column.worst_latency_s = max(column.worst_latency_s, slot.worst_latency_s)
+        return {self._x((number + 0.5) * each_column * timeline.slot_s): each for number, each in columns.items()}
 
-    def _fault_row(self, name: str, spans: list[_Span]) -> None:
-        row = self._add_row(_NARROW_ROW, name, "#8a5a00")
-        row.labels = [(row.height / 2, "fault")]
-        if self._shade(row, spans, FAULT, 1):
-            row.note = f"{plural(len(spans), 'injection')}, {_CROWDED}"
+    def _draw_latencies(self, row: Row, name: str, good: dict[float, TimeSlot]) -> None:
+        means_s = {x: max(column.total_latency_s / column.good, 1e-5) for x, column in good.items()}
+        worst_s = {x: max(column.worst_latency_s, 1e-5) for x, column in good.items()}
+        low_s = min(means_s.values(), default=0.001) / 2
+        high_s = max(max(worst_s.values(), default=0) * 2, low_s * 12)
 
-    def _mark_row(self, title: str, kind: str, marked: list[_Span]) -> None:
-        row = self._add_row(_NARROW_ROW, title, DOWN)
-        row.labels = [(row.height / 2, kind)]
-        self._shade(row, self._under_faults, FAULT, 0.16)
-        self._shade(row, (span for span in marked if span[1] > span[0]), DOWN, 0.5, (0.3, 0.7))
-        crosses = dict.fromkeys(f"M{self.x(start) - 4:.0f} {row.height / 2 - 4}l8 8m0 -8l-8 8" for start, _ in marked)
-        row.lines.append(("".join(crosses), DOWN, 2, 1))
+        def y(latency_s: float) -> int:
+            return round(_LATENCY * math.log(high_s / latency_s) / math.log(high_s / low_s))
 
-    def _latency_row(self, name: str, found: OperationSummary) -> None:
-        row = self._add_row(_LATENCY, name)
-        good = {index: slot for index, slot in self._timeline.slots.get(name, {}).items() if slot.good}
-        means_s = [max(slot.total_latency_s / slot.good, 1e-5) for slot in good.values()]
-        worst_s = [max(slot.worst_latency_s, 1e-5) for slot in good.values()]
-        low_s, high_s = min(means_s, default=0.001) / 2, max(worst_s, default=0.01) * 2
-        high_s = max(high_s, low_s * 20)
+        for tick_s in _round_latencies(low_s, high_s) if good else ():
+            row.levels.append(y(tick_s))
+            row.labels.append((min(y(tick_s), _LATENCY - 4), show_duration(tick_s)))  # Clear of the strip's label.
+        # A write that was lost must not pass for a healthy call, so crosses take the place of its dots.
+        lost = self._places(each for each in self._marks if each.mark.kind == "loss" and each.mark.operation == name)
+        for x in lost:
+            nearest = min(means_s, key=lambda place: abs(place - x), default=None)
+            row.symbols.append(("loss", x, _LATENCY / 2 if nearest is None else y(means_s[nearest])))
+        kept = [x for x in good if all(abs(x - place) > _SYMBOLS_APART for place in lost)]
+        if kept:
+            row.paths["spread"] = "".join(f"M{x:g} {y(means_s[x])}V{y(worst_s[x])}" for x in kept)
+            # A very short line with round ends is a dot. A browser may leave out a line of no length at all.
+            row.paths["latency"] = "".join(f"M{x:g} {y(means_s[x])}h.1" for x in kept)
 
-        def y(latency_s: float) -> float:
-            return round(row.height * math.log(high_s / latency_s) / math.log(high_s / low_s), 1)
 
-        ticks_s = [step * 10.0**power for power in range(-5, 6) for step in ((1, 3) if high_s < low_s * 150 else (1,))]
-        row.labels = [(y(tick_s), show_duration(tick_s)) for tick_s in ticks_s if low_s <= tick_s <= high_s]
-        points = [f"M{self._slot_x(index)} {y(mean_s)}" for index, mean_s in zip(good, means_s, strict=True)]
-        spreads = [f"{point}V{y(each_s)}" for point, each_s in zip(points, worst_s, strict=True)]
-        # A line of no length, with round ends, is a dot.
-        row.lines += [("".join(spreads), GOOD, 1.4, 0.35), ("".join(f"{point}h0" for point in points), GOOD, 3.5, 1)]
-        self._shade(row, self._under_faults, FAULT, 0.16)
-        outages = (self._span(each.cycle, each.start_s, each.end_s) for each in found.outages)
-        if self._shade(row, outages, DOWN, 1, (0, 0.07)):
-            row.note = f"{plural(len(found.outages), 'outage')}, {_CROWDED}"
+def _round_latencies(low_s: float, high_s: float) -> list[float]:
+    """At most four round values for a logarithmic scale."""
+    steps = (1, 3) if high_s < 40 * low_s else (1,)
+    ticks_s = [step * 10.0**power for power in range(-5, 6) for step in steps if low_s <= step * 10.0**power <= high_s]
+    return ticks_s[:: math.ceil(len(ticks_s) / 4) or 1]
 
-    def _failure_row(self, name: str) -> None:
-        row = self._add_row(_FAILURES)
-        row.labels = [(row.height / 2, "not ok")]
-        strokes = [
-            f"M{self._slot_x(index)} {row.height}v-{row.height * slot.bad / (slot.bad + slot.good):.1f}"
-            for index, slot in self._timeline.slots.get(name, {}).items()
-            if slot.bad
-        ]
-        row.lines.append(("".join(strokes), DOWN, 2, 0.6))
+
+def _note_if_crowded(bars: Iterable[Bar], count: str) -> str:
+    return f"{count}, {_CROWDED}" if any(bar.strength < 1 for bar in bars) else ""

@@ -6,7 +6,6 @@ import msgspec
 from markupsafe import Markup
 
 from shaketable.checkers.analysis import Analysis, analyse_campaign
-from shaketable.checkers.base import Mark
 from shaketable.checkers.consistency.report import why_it_is_consistent
 from shaketable.checkers.outages import report as outages
 from shaketable.checkers.outages import requirements
@@ -16,10 +15,10 @@ from shaketable.core.history.folder import History
 from shaketable.core.printable import one_line
 from shaketable.methods.campaign import dependencies, level_report
 from shaketable.methods.campaign.by_fault import results_by_fault
-from shaketable.methods.campaign.chart import render_chart
-from shaketable.methods.campaign.comparison import render_comparisons
+from shaketable.methods.campaign.comparison import downtime_charts
 from shaketable.methods.campaign.metrics import METRICS, render_metrics
 from shaketable.methods.campaign.summary import CampaignSummary
+from shaketable.methods.campaign.timelines import lay_out_timelines
 from shaketable.reporting import words
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
@@ -67,10 +66,6 @@ def _headline(summary: CampaignSummary) -> str:
 
 def _what_happened(scenario: ScenarioSummary, analysis: Analysis) -> list[str]:
     return [sentence for checker in analysis.checkers for sentence in checker.describe(scenario)]
-
-
-def _marks(scenario: ScenarioSummary, analysis: Analysis) -> list[Mark]:
-    return [mark for checker in analysis.checkers for mark in checker.marks(analysis, scenario.name)]
 
 
 def _text(summary: CampaignSummary, analysis: Analysis) -> str:
@@ -147,20 +142,14 @@ def _by_level(summary: CampaignSummary) -> Markup | None:
 
 
 def _html(summary: CampaignSummary, analysis: Analysis, meters: Markup | None) -> str:
-    charts = {
-        scenario.name: Markup(render_chart(scenario, analysis.timelines[scenario.name], _marks(scenario, analysis)))
-        for scenario in summary.scenarios
-        if any(found.calls for found in scenario.operations.values())
-        or (not scenario.operations and any(fault.took_hold for fault in scenario.faults))
-    }
     return render_page(
         "methods/campaign/templates/campaign.html",
         summary=summary,
         title="Fault campaign",
         headline=_headline(summary),
         several=len(summary.scenarios) > 1,
-        charts=charts,
-        comparisons={title: Markup(chart) for title, chart in render_comparisons(summary.scenarios).items()},
+        timelines=lay_out_timelines(analysis),
+        comparisons=downtime_charts(summary.scenarios),
         meters=meters,
         by_level=_by_level(summary),
         level_rows=level_report.rows(summary.recovery_by_level),

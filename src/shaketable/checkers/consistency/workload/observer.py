@@ -117,6 +117,7 @@ class ConsistencyObserver(_CallingObserver):
             self._progress[number] = _WorkloadProgress()
             shares.append(Share(workload=number, key_prefix=prefix, first_value=first_value))
             started = ClientsStarted(runner.recorder.now(), number, binding.claim, prefix, binding.has_fresh_keys)
+            started.operations = {function: each.name for function, each in binding.operations.items()}
             runner.recorder.record(started)
         await self.open(shares)
         for workload in self.workloads:
