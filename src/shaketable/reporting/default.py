@@ -53,7 +53,7 @@ def default_report(history: History) -> Report:
         template = "reporting/templates/default.html"
         return render_page(template, summary=summary, title=summary.method, headline=headline, tables=tables)
 
-    return Report(summary, text, {"junit.xml": lambda: render_junit(summary, []), REPORT: html})
+    return Report(summary, text, {"junit.xml": lambda: render_junit(summary, []), REPORT: html}, lambda: headline)
 
 
 def _summarise(history: History) -> DefaultSummary:

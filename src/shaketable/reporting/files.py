@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from shaketable.core.history.folder import write_whole
+from shaketable.reporting.markdown import SUMMARY_MD, render_summary
 from shaketable.reporting.report import Report
 from shaketable.reporting.summary import Summary
 
@@ -13,7 +14,8 @@ def render_json(summary: Summary) -> str:
 
 
 def write_reports(report: Report, folder: Path) -> None:
-    """Write summary.json and the report's files. Raises OSError if they cannot be written."""
+    """Write summary.json, summary.md and the report's files. Raises OSError if they cannot be written."""
     write_whole(folder / "summary.json", render_json(report.summary))
+    write_whole(folder / SUMMARY_MD, render_summary(report.summary, report.headline(), report.sections()))
     for name, render in report.files.items():
         write_whole(folder / name, render())

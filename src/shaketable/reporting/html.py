@@ -11,6 +11,7 @@ from shaketable.core.printable import printable
 from shaketable.core.units import plural
 from shaketable.reporting import words
 from shaketable.reporting.findings import anchor, ranked_causes
+from shaketable.reporting.setup import setup_of
 from shaketable.reporting.template_cache import TemplateCache
 
 # A span in backticks, or a number with its unit.
@@ -52,7 +53,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"duration": words.duration, "share": words.share, "plural": plural, "prose": prose}
-    environment.globals |= {"anchor": anchor, "ranked_causes": ranked_causes}
+    environment.globals |= {"anchor": anchor, "ranked_causes": ranked_causes, "setup_of": setup_of}
     return environment
 
 

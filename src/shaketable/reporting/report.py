@@ -1,6 +1,6 @@
 """The result of analysing a history, in the same form for every method."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from shaketable.reporting.summary import Summary
@@ -18,3 +18,6 @@ class Report:
     summary: Summary
     text: Callable[[], str]
     files: Mapping[str, Callable[[], str]]
+    # For summary.md: the sentence that follows the verdict, and the method's own sections in Markdown.
+    headline: Callable[[], str]
+    sections: Callable[[], Iterable[str]] = tuple

@@ -1,8 +1,10 @@
 """Describes the results of the consistency checks, for the terminal and the HTML report."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from shaketable.checkers.consistency.summary import ConsistencySummary
 from shaketable.core.printable import one_line
@@ -46,7 +48,27 @@ def why_it_is_consistent(summaries: Sequence[ConsistencySummary]) -> str:
 
 
 def consistency_lines(summaries: Sequence[ConsistencySummary]) -> list[str]:
-    return ["", *table([("model", "claim", "ok", "failed", "unknown", "result"), *_rows(summaries)])]
+    """One row for each model, over all the cycles."""
+    models = dict.fromkeys(each.model for each in summaries)
+    totals = [_total([each for each in summaries if each.model == model]) for model in models]
+    return ["", *table([("model", "claim", "ok", "failed", "unknown", "result"), *_rows(totals)])]
+
+
+def _total(summaries: Sequence[ConsistencySummary]) -> ConsistencySummary:
+    outcomes: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    for each in summaries:
+        outcomes.update(each.outcomes)
+        counts.update(each.counts)
+    return replace(
+        summaries[0],
+        scenario=None,
+        cycle=None,
+        outcomes=outcomes,
+        counts=counts,
+        anomalies=[anomaly for each in summaries for anomaly in each.anomalies],
+        doubts=[doubt for each in summaries for doubt in each.doubts],
+    )
 
 
 def consistency_html(summaries: Sequence[ConsistencySummary]) -> Markup:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from shaketable.checkers.outages.outages import Gap
 from shaketable.core.history.events import Call
+from shaketable.core.printable import without_page
 from shaketable.maths.tails import binomial_tail_bound
 
 _OTHER = {"new": "kept", "kept": "new"}
@@ -111,7 +112,7 @@ class ConnectionComparison:
             return (
                 f"From {start_s:.1f} s to {end_s:.1f} s, all {streak.failures} calls on {streak.kind} connections "
                 f"failed, while {streak.good_on_other} calls on {_OTHER[streak.kind]} connections were ok. "
-                f"The first error was: {streak.first.detail}"
+                f"The first error was: {without_page(str(streak.first.detail))}"
             )
         for (kind, trouble), count in self._worse.most_common():
             reverse = self._worse[_OTHER[kind], trouble]

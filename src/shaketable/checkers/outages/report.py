@@ -1,4 +1,4 @@
-"""Describes outages and the effects of faults in sentences, for the terminal and the HTML report."""
+"""Describes outages and the effects of faults in sentences, for a campaign's reports."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -37,21 +37,43 @@ def why_it_passed(summary: ScenariosSummary) -> str:
     if met:
         return f"All {met} requirements were met."
     if any(found.outages for found in operations):
-        return "There was downtime, and no requirement limits it."
-    return "No operation went down."
+        return "The run only measured the downtime: no requirement limits it."
+    return "No operation went down. The run only measured this: it has no requirement."
+
+
+def injections_by_fault(scenario: ScenarioSummary) -> dict[str, list[Injection]]:
+    """The injections that took effect."""
+    found: dict[str, list[Injection]] = {}
+    for injection in scenario.faults:
+        if injection.took_hold:
+            found.setdefault(injection.name, []).append(injection)
+    return found
+
+
+def downtime_of_one(operation: str, impact: Impact, injections: Sequence[Injection]) -> str:
+    """How long one injection kept the operation down, as a range over the injections. It is never their sum."""
+    met = [each.downtime_by_operation_s[operation] for each in injections if operation in each.downtime_by_operation_s]
+    ended_s = [length_s for length_s in met if length_s is not None]
+    if len(ended_s) < len(met):  # The longest of the open outages is at least their mean.
+        open_s = (impact.downtime_s - sum(ended_s)) / (len(met) - len(ended_s))
+        longest = f"over {show_duration(max([open_s, *ended_s]))}"
+        return f"{show_duration(min([open_s, *ended_s]))} to {longest}" if ended_s else longest
+    return " to ".join(dict.fromkeys(map(show_duration, (min(ended_s), max(ended_s)))))
 
 
 def what_happened(scenario: ScenarioSummary) -> Iterator[str]:
     """Yield a short paragraph for each fault that took effect."""
-    injections = [fault for fault in scenario.faults if fault.took_hold]
-    for name in dict.fromkeys(fault.name for fault in injections):
-        own = [fault for fault in injections if fault.name == name]
-        effects = [_effect(key, found.faults.get(name, Impact())) for key, found in scenario.operations.items()]
+    for name, own in injections_by_fault(scenario).items():
+        effects = [_effect(key, found.faults.get(name, Impact()), own) for key, found in scenario.operations.items()]
         hosts = ", ".join(dict.fromkeys(host for fault in own for host in fault.hosts if host not in name.split()))
         where = f", on {hosts}" if hosts else ""
         yield " ".join([f"{name} ({plural(len(own), 'time')}{where}): {'; '.join(effects)}.", *_details(own)])
     if not scenario.planned_faults and any(found.calls for found in scenario.operations.values()):
-        down = [f"{key} was down for {downtime(found)}" for key, found in scenario.operations.items() if found.outages]
+        down = [
+            f"{key} was down for {downtime(found)} in all"
+            for key, found in scenario.operations.items()
+            if found.outages
+        ]
         yield f"With no fault, {'; '.join(down) or 'no operation went down'}."
 
 
@@ -84,27 +106,29 @@ def _processes(processes: Sequence[HitProcess]) -> str:
     return f"{len(processes):,} {noun} ({', '.join(counts)}{more})"
 
 
-def _effect(operation: str, impact: Impact) -> str:
+def _effect(operation: str, impact: Impact, injections: Sequence[Injection]) -> str:
     if impact.open:
         return f"{operation} was still down at the end"
     if impact.recovery_s is None:
         return f"{operation} was not called"
-    text = f"{operation} {_first_effect(impact)}"
+    text = f"{operation} {_first_effect(operation, impact, injections)}"
     if impact.shared_with:
         text += f" (the cause is shared with {' and '.join(impact.shared_with)})"
     if impact.relapses:
-        text += f", and later went down for {show_duration(impact.relapse_s)} in {plural(impact.relapses, 'relapse')}"
+        text += f", and later had {plural(impact.relapses, 'relapse')}, {show_duration(impact.relapse_s)} in all"
     if impact.unsettled == "flapping":
         text += ", and was not seen to stay up"
     return text
 
 
-def _first_effect(impact: Impact) -> str:
+def _first_effect(operation: str, impact: Impact, injections: Sequence[Injection]) -> str:
     if impact.outages:
         state = "was down already, and then" if impact.down_already else "was down"
-        return f"{state} for {show_duration(impact.downtime_s)} in {plural(impact.outages, 'outage')}"
+        each_time = " each time" if len(injections) > 1 else ""
+        return f"{state} for {downtime_of_one(operation, impact, injections)}{each_time}"
     if impact.relapses:
         return "was up at first"
     if impact.degraded_s:
-        return f"stayed up, but was slow for {show_duration(impact.degraded_s)}"
+        in_all = " in all" if len(injections) > 1 else ""
+        return f"stayed up, but was slow for {show_duration(impact.degraded_s)}{in_all}"
     return "stayed up"

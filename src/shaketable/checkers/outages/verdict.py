@@ -7,6 +7,7 @@ from shaketable.checkers.outages import requirements
 from shaketable.checkers.outages.history_index import Cycle, FaultSpan
 from shaketable.checkers.outages.operation_stats import LATE_S, OperationStats
 from shaketable.checkers.outages.summary import Judgement, OperationSummary, Outage, ScenarioSummary
+from shaketable.core.printable import without_page
 from shaketable.core.units import plural, show_duration, show_share
 from shaketable.reporting.diagnostics import Diagnostics
 from shaketable.reporting.findings import Origin, anchor
@@ -146,7 +147,8 @@ class ScenarioJudge:
         if found.outcomes["ok"]:
             return True
         if found.errors:
-            self._add("doubt", "never-succeeded", f"No call of '{name}' ever succeeded: {found.errors[0].message}")
+            error = without_page(found.errors[0].message)
+            self._add("doubt", "never-succeeded", f"No call of '{name}' ever succeeded: {error}")
         elif self._complete:
             self._add("doubt", "no-data", f"No call of '{name}' was made, so nothing is known about it.")
         return False
@@ -188,7 +190,7 @@ class ScenarioJudge:
                 "doubt",
                 "mostly-down",
                 f"'{name}' was down for {show_share(share)} of the time in which no fault was in place in cycle "
-                f"{cycle}: {found.errors[0].message if found.errors else 'no reason was given'}",
+                f"{cycle}: {without_page(found.errors[0].message) if found.errors else 'no reason was given'}",
             )
         for outage in found.outages:
             if self._complete and _stayed_down(outage):
@@ -204,7 +206,7 @@ class ScenarioJudge:
             message = f"'{name}' had {plural(len(unexplained), 'outage')} ({total})"
             if self._injects_faults:
                 message += " that no fault explains"
-            self._add("note", "unexplained", f"{message}: {unexplained[0].error}")
+            self._add("note", "unexplained", f"{message}: {without_page(str(unexplained[0].error))}")
 
     def _http(self, name: str, stats: OperationStats) -> None:
         if stats.connections_differed:

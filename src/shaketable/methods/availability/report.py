@@ -61,4 +61,5 @@ def report(history: History) -> Report:
         summary,
         lambda: "\n".join([*(showing.text_lines(found) if found else []), *verdict_lines(summary, headline)]),
         {"junit.xml": lambda: render_junit(summary, []), REPORT: html},
+        lambda: headline,
     )

@@ -7,11 +7,13 @@ import msgspec
 
 from shaketable.checkers.outages.summary import Impact, Injection, OperationSummary, Outage, ScenarioSummary
 from shaketable.core.history.events import PlannedScenario
-from shaketable.core.printable import one_line
+from shaketable.core.printable import cut, one_line
 from shaketable.core.units import show_duration
+from shaketable.reporting import markdown
 from shaketable.reporting.text import table
 
 TITLE = "Which service takes which down"
+_MOST_ROWS = 40
 # A few slow calls are usual on a busy machine, so they must fill this share of a fault's time.
 _SLOW_SHARE = 0.5
 # A delay of this share of a call's timeout suggests that the machine was short of CPU.
@@ -168,10 +170,20 @@ def conclusions(rows: Sequence[DependencyRow]) -> list[str]:
     return sentences
 
 
-def dependency_lines(rows: Sequence[DependencyRow]) -> list[str]:
-    """The table and its conclusions, for the terminal."""
+def _cells(rows: Sequence[DependencyRow]) -> list[list[str]]:
     cells = [["faulted", "fault", *rows[0].probed]]
     for row, title in zip(rows, fault_titles(rows), strict=True):
         cells.append([row.service, title, *map(str, row.probed.values())])
-    lines = table([list(map(one_line, each)) for each in cells])
+    return cells
+
+
+def dependency_markdown(rows: Sequence[DependencyRow]) -> list[str]:
+    """The conclusions and the start of the table, as blocks of summary.md."""
+    sentences = " ".join(conclusions(rows))
+    return [f"### {TITLE}", markdown.escape(cut(sentences, 2000)), markdown.table(_cells(rows)[: _MOST_ROWS + 1])]
+
+
+def dependency_lines(rows: Sequence[DependencyRow]) -> list[str]:
+    """The table and its conclusions, for the terminal."""
+    lines = table([list(map(one_line, each)) for each in _cells(rows)])
     return ["", TITLE, *lines, *(f"  {one_line(sentence)}" for sentence in conclusions(rows))]

@@ -7,13 +7,14 @@ from markupsafe import Markup
 
 from shaketable.checkers.analysis import Analysis, analyse_campaign
 from shaketable.checkers.consistency.report import why_it_is_consistent
+from shaketable.checkers.durability.report import durability_in_words
 from shaketable.checkers.outages import report as outages
 from shaketable.checkers.outages import requirements
 from shaketable.checkers.outages.summary import OperationSummary, ScenarioSummary
 from shaketable.checkers.regression.baseline import BASELINE, render_baseline
 from shaketable.core.history.folder import History
-from shaketable.core.printable import one_line
-from shaketable.methods.campaign import dependencies, level_report
+from shaketable.core.printable import one_line, without_page
+from shaketable.methods.campaign import by_fault_table, dependencies, level_report
 from shaketable.methods.campaign.by_fault import results_by_fault
 from shaketable.methods.campaign.comparison import downtime_charts
 from shaketable.methods.campaign.metrics import METRICS, render_metrics
@@ -23,9 +24,11 @@ from shaketable.reporting import words
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
 from shaketable.reporting.report import REPORT, Report
+from shaketable.reporting.summary import Diagnostic
 from shaketable.reporting.text import table, verdict_lines
 
-_COLUMNS = ("operation", "calls", "availability", "by request", "downtime", "recovery", "p50", "p99")
+_COLUMNS = ("operation", "calls", "availability", "by request", "total downtime", "recovery", "p50", "p99")
+_MOST_NOTES = 5
 
 
 def report(history: History) -> Report:
@@ -41,7 +44,9 @@ def report(history: History) -> Report:
         METRICS: lambda: render_metrics(summary),
         BASELINE: lambda: render_baseline(summary.scenarios),
     }
-    return Report(summary, lambda: _text(summary, analysis), files)
+    return Report(
+        summary, lambda: _text(summary, analysis), files, lambda: _headline(summary), lambda: _markdown(summary)
+    )
 
 
 def _meters(analysis: Analysis, summary: CampaignSummary) -> Callable[[], Markup | None]:
@@ -70,21 +75,35 @@ def _what_happened(scenario: ScenarioSummary, analysis: Analysis) -> list[str]:
 
 def _text(summary: CampaignSummary, analysis: Analysis) -> str:
     lines = []
+    is_only_one = len(summary.scenarios) == 1
     for scenario in summary.scenarios:
-        if scenario.cycles:
-            lines.append("")
-            if len(summary.scenarios) > 1:
-                lines.append(one_line(f"Scenario {scenario.name}"))
-            if scenario.operations:
-                lines += table([_COLUMNS, *_rows(scenario)])
-            lines += [f"  {one_line(sentence)}" for sentence in _what_happened(scenario, analysis)]
+        # The table of faults stands for the operations of many scenarios, which would fill screens.
+        if scenario.cycles and scenario.operations and (is_only_one or not scenario.faults):
+            lines += [""] if is_only_one else ["", one_line(f"Scenario {scenario.name}")]
+            lines += table([_COLUMNS, *_rows(scenario)])
+            lines += [f"  {sentence}" for sentence in durability_in_words(scenario.durability)]
     if summary.dependencies:
         lines += dependencies.dependency_lines(summary.dependencies)
     if summary.recovery_by_level:
         lines += ["", *table(level_report.rows(summary.recovery_by_level))]
     for checker in analysis.checkers:
         lines += checker.text_lines(analysis)
-    return "\n".join(lines + verdict_lines(summary, _headline(summary)))
+    lines += by_fault_table.fault_lines(by_fault_table.fault_rows(summary))
+    return "\n".join(lines + verdict_lines(_with_few_notes(summary), _headline(summary)))
+
+
+def _with_few_notes(summary: CampaignSummary) -> CampaignSummary:
+    """A copy for the terminal, where many notes would push the table of faults off the screen."""
+    rest = summary.notes[_MOST_NOTES:]
+    if len(rest) < 2:
+        return summary
+    pointer = Diagnostic("more", f"The report has {len(rest):,} more notes.")
+    return msgspec.structs.replace(summary, notes=[*summary.notes[:_MOST_NOTES], pointer])
+
+
+def _markdown(summary: CampaignSummary) -> list[str]:
+    sections = dependencies.dependency_markdown(summary.dependencies) if summary.dependencies else []
+    return [*by_fault_table.fault_markdown(by_fault_table.fault_rows(summary)), *sections]
 
 
 def _rows(scenario: ScenarioSummary) -> Iterator[Sequence[str]]:
@@ -115,7 +134,7 @@ def _cases(scenario: ScenarioSummary, is_one_of_several: bool) -> Iterator[Junit
 def _case(scenario: ScenarioSummary, name: str, found: OperationSummary) -> JunitCase:
     """The JUnit case of one operation, which fails if the operation broke a requirement."""
     output = (
-        f"availability {words.share(found.availability)}, downtime {outages.downtime(found)}, "
+        f"availability {words.share(found.availability)}, total downtime {outages.downtime(found)}, "
         f"recovery {outages.recovery(found)}, {found.calls} calls"
     )
     case = JunitCase(scenario.name, name, found.observed_s, output=output)
@@ -154,6 +173,9 @@ def _html(summary: CampaignSummary, analysis: Analysis, meters: Markup | None) -
         by_level=_by_level(summary),
         level_rows=level_report.rows(summary.recovery_by_level),
         operations=list(dict.fromkeys(name for scenario in summary.scenarios for name in scenario.operations)),
+        fault_rows=by_fault_table.fault_rows(summary),
+        fault_columns=by_fault_table.COLUMNS,
+        without_page=without_page,
         requirements=requirements,
         outages=outages,
         dependencies=dependencies,

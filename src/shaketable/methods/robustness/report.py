@@ -36,7 +36,7 @@ def report(history: History) -> Report:
         "junit.xml": lambda: render_junit(summary, _cases(summary)),
         REPORT: lambda: _html(summary, _meters(history) if analysis.has_readings else None),
     }
-    return Report(summary, lambda: _text(summary), files)
+    return Report(summary, lambda: _text(summary), files, lambda: _headline(summary))
 
 
 def _meters(history: History) -> Markup:

@@ -34,7 +34,7 @@ def report(history: History) -> Report:
     if record.plan:
         for finding in record.findings.values():
             files[finding_file(finding)] = partial(finding_text, record.plan.template, finding)
-    return Report(summary, lambda: _text(summary, record, history), files)
+    return Report(summary, lambda: _text(summary, record, history), files, lambda: _headline(summary))
 
 
 def _findings(summary: SearchSummary) -> list[SearchFinding]:

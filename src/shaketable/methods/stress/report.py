@@ -42,7 +42,7 @@ def report(history: History) -> Report:
     analysis = analyse_stress(history)
     summary = analysis.summary
     files = {"junit.xml": lambda: render_junit(summary, _cases(summary)), REPORT: lambda: _html(analysis)}
-    return Report(summary, lambda: _text(analysis), files)
+    return Report(summary, lambda: _text(analysis), files, lambda: _headline(analysis.summary))
 
 
 def _headline(summary: StressSummary) -> str:

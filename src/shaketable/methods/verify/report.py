@@ -45,7 +45,9 @@ def report(header: RunStarted, events: Iterable[Event]) -> Report:
             consistency=consistency_html(results) if results else "",
         )
 
-    return Report(summary, text, {"junit.xml": lambda: render_junit(summary, map(_case, results)), REPORT: html})
+    return Report(
+        summary, text, {"junit.xml": lambda: render_junit(summary, map(_case, results)), REPORT: html}, lambda: headline
+    )
 
 
 def _summarise(header: RunStarted, events: Iterable[Event]) -> VerifySummary:

@@ -35,7 +35,9 @@ def report(history: History) -> Report:
     for each in _findings(summary):
         times = tries_for(each.reproduced, each.attempts, 0.01)
         files[each.test] = partial(render_test, f"test_finding_{each.number}", each.message, source, each.steps, times)
-    return Report(summary, lambda: _text(summary), {**files, REPORT: lambda: _html(analysis)})
+    return Report(
+        summary, lambda: _text(summary), {**files, REPORT: lambda: _html(analysis)}, lambda: _headline(summary)
+    )
 
 
 def _findings(summary: WalkSummary) -> list[WalkFinding]:

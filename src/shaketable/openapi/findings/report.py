@@ -41,7 +41,7 @@ def report(history: History) -> Report:
     for each in _findings(summary):
         if each.script:
             files[each.script] = partial(script_of, analysis.proofs[each.number], analysis.started, each.message)
-    return Report(summary, lambda: _text(summary, history.path.parent), files)
+    return Report(summary, lambda: _text(summary, history.path.parent), files, lambda: wording.headline(summary))
 
 
 def _findings(summary: ApiSummary) -> list[ApiFinding]:
