@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -41,6 +41,19 @@ _GENERIC = frozenset(
         something went wrong oops failed exception runtimeerror""",
     )
 )
+# The words of the apologies that servers give for any error.
+_STOCK = frozenset(
+    re.findall(
+        r"\w+",
+        """about admin administrator again an and application are be been being but by can cannot check complete
+        contact could details developer developers during either encountered erred error errors exception failed
+        failure for from fulfilling handle handling has have help http if in incapable information informed internal
+        is issue it later log logged logs more not notified occured occurred of on oops operation or our overloaded
+        perform performing persists please prevented problem process processed processing report reported request
+        requested retry said see server service side something sorry support system team the there this to try unable
+        uncaught unexpected unhandled unknown us was we went while with wrong you your""",
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,11 @@ class ErrorText:
         return self._without(echoes) == other._without(echoes)
 
     @property
+    def wording(self) -> tuple[str, ...]:
+        """The message's words, without those that echo an argument."""
+        return tuple(word for word in self._without(self.echoes) if not word.isdecimal())
+
+    @property
     def is_vague(self) -> bool:
         """Whether different defects could well give this same message, as they do with an empty HTTP 500."""
         return all(word in _GENERIC or word.isdecimal() for word in self._without(self.echoes))
@@ -74,6 +92,12 @@ class ErrorText:
 
         # The first code is the status, even if an argument happens to be the same number.
         return [*self.codes[:1], *(word for word in (*self.codes[1:], *self.words) if not is_echo(word))]
+
+
+def is_specific(words: Sequence[str]) -> bool:
+    """Whether a message with these words says more than a server's usual apology."""
+    own = {word for word in words if word not in _STOCK}
+    return len(own) >= 2 and 4 * len(own) >= len(set(words))
 
 
 def _tokens(text: str) -> list[str]:

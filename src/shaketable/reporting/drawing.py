@@ -10,6 +10,18 @@ from typing import Any
 from shaketable.core.printable import one_line
 
 FAULT, DOWN, GOOD, INK, RULE = "#e69f00", "#c62828", "#1565c0", "#37414d", "#d9dee5"
+SOFT = "#8a94a3"
+# Matplotlib needs real colours. The page's variables replace them afterwards, so that a chart follows dark mode.
+_VARIABLES = {
+    FAULT: "--fault",
+    DOWN: "--fail",
+    GOOD: "--good",
+    INK: "--ink",
+    RULE: "--rule",
+    SOFT: "--soft",
+    "#ffffff": "--panel",
+    "#000000": "--ink",
+}
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Real text, which can be searched and read aloud.
     "text.parse_math": False,
@@ -21,6 +33,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "text.color": INK,
+    "axes.labelcolor": INK,
     "xtick.color": INK,
     "ytick.color": INK,
     "figure.autolayout": False,
@@ -41,8 +54,15 @@ def render_svg(name: str, draw: Callable[[], Any]) -> str:
         draw().savefig(output, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     svg = output.getvalue()
     head, body = svg[svg.index("<svg") :].split(">", 1)
+    body = re.sub(r' style="[^"<>]*"(?=[^<>]*>)', lambda style: _with_variables(style[0]), body)
     # Inside HTML it needs no namespaces, and the page sets its size.
-    return re.sub(r' (xmlns(:xlink)?|width|height)="[^"]*"', "", head) + ">" + body
+    return re.sub(r' (xmlns(:xlink)?|width|height)="[^"]*"', "", head) + ' fill="currentColor">' + body
+
+
+def _with_variables(style: str) -> str:
+    for colour, variable in _VARIABLES.items():
+        style = style.replace(colour, f"var({variable})")
+    return style
 
 
 def label(name: str) -> str:

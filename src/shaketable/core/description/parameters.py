@@ -35,6 +35,14 @@ class _Absent(Enum):
 
 
 ABSENT = _Absent.ABSENT
+# Nothing says which characters a text may hold, so these may be taken or refused.
+ODD_CHARACTERS = {
+    "NUL": "\0",
+    "four-byte": "\U0001f600",
+    "lone surrogate": "\ud800",
+    "line end": "\n",
+    "quotes": "'\"%<",
+}
 
 
 class EdgeCase(NamedTuple):
@@ -290,17 +298,10 @@ class Text(ParameterType):
         least, most = self._range()
         lengths = edge_lengths(self._bounds(), (least, most)) | {"very long": _VERY_LONG}
         plain = [EdgeCase(label, "a" * n, not self._bounds().allow(n)) for label, n in lengths.items()]
-        # Nothing says which characters are allowed, so these may be taken or refused.
-        signs = {
-            "NUL": "\0",
-            "four-byte": "\U0001f600",
-            "lone surrogate": "\ud800",
-            "line end": "\n",
-            "quotes": "'\"%<",
-        }
         first = "a" if most >= 3 else ""
         strange = [
-            EdgeCase(label, f"{first}{text}z"[:most].ljust(least, "a"), hazardous=True) for label, text in signs.items()
+            EdgeCase(label, f"{first}{text}z"[:most].ljust(least, "a"), hazardous=True)
+            for label, text in ODD_CHARACTERS.items()
         ]
         return [*plain, *(strange if most else ()), *wrong_types(12345, ["a"], typed=True)]
 

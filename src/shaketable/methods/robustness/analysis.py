@@ -12,6 +12,7 @@ from shaketable.core.history.events import Source
 from shaketable.core.history.folder import History
 from shaketable.core.units import plural
 from shaketable.meters.events import Reading
+from shaketable.methods.robustness.causes import origin_of
 from shaketable.methods.robustness.events import (
     NO_ORDER,
     Calibrated,
@@ -27,7 +28,6 @@ from shaketable.methods.robustness.options import MODES
 from shaketable.methods.robustness.race_counts import RaceCounts, judge_races
 from shaketable.methods.robustness.reach import Reach, Unreached, is_judged
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.findings import Origin
 from shaketable.reporting.summary import NumberedFinding, Repeated, Summary
 
 _NOT_STARTED = RobustnessStarted(0.0, Source([]), "state", 0, {}, [])
@@ -198,9 +198,9 @@ class _CaseIndex:
             return
         for number, ran in self.cases.items():
             if ran.kind and number not in self.explained:
-                case = ran.factors
+                case, cause = ran.factors, f"unexplained case {number}"
                 self.explained[number] = Explained(
-                    ran.t, number, "", case.depends_on, ran.kind, case.operation, ran.detail or "", case, {}
+                    ran.t, number, cause, case.depends_on, ran.kind, case.operation, ran.detail or "", case, {}
                 )
 
     def counts(self, names: list[str]) -> Counts:
@@ -248,7 +248,8 @@ def analyse_robustness(history: History) -> RobustnessAnalysis:
         groups[each.cause].append(each)
     replay = f"shaketable replay {shlex.quote(str(history.path.parent))} --finding"
     diagnostics.add_own_findings(
-        (_finding(number, group, replay, is_replay), Origin()) for number, group in enumerate(groups.values(), start=1)
+        (_finding(number, group, replay, is_replay), origin_of(group))
+        for number, group in enumerate(groups.values(), start=1)
     )
     busy = [ran.overlapped for ran in seen.cases.values() if ran.overlapped is not None]
     overlap = Overlap(len(busy), sum(map(bool, busy)))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from shaketable.core.error_text import ErrorText
+from shaketable.core.error_text import ErrorText, is_specific
 from shaketable.openapi.findings.logged_errors import LoggedError, texts_in, trace_in
 from shaketable.openapi.steps import ApiReply
 
@@ -27,18 +27,6 @@ _VALUES = re.compile(
     r"""(?<!\S)\S*/\S*/\S* | (?<!\w)/\S+ | \[[^\[\]]*(?:\]|$)
     | (?<!\w)(?P<quote>["'`])(?![A-Za-z_.]{2,60}(?P=quote))(?:(?!(?P=quote)).)*(?P=quote)""",
     re.VERBOSE,
-)
-# The words of the apologies that servers give for any error.
-_STOCK = frozenset(
-    re.findall(
-        r"\w+",
-        """about admin administrator again an and application are be been being but by can cannot check complete
-        contact could details developer developers during either encountered error errors exception failed failure for
-        handle handling has have help http if in information informed internal is issue it later log logged logs more
-        not notified occured occurred of on oops or our overloaded perform persists please problem process processed
-        processing report reported request requested retry see server service side something sorry support system team
-        the there this to try unable uncaught unexpected unhandled unknown us was we went while with wrong you your""",
-    )
 )
 
 
@@ -59,7 +47,7 @@ def cause_of(
     messages = [_message(reply), _ADVICE.sub(r"\1", logged.message[:_LONGEST_BODY]) if logged else ""]
     for message in reversed(messages) if site else messages:
         words = _wording(message, sent)
-        if _is_specific(words):
+        if is_specific(words):
             return f"{kind}{site}: {' '.join(words[:_MOST_WORDS])}"
     return f"{where}{site}"
 
@@ -95,8 +83,3 @@ def _wording(message: str, sent: Sequence[str]) -> list[str]:
     # A server may cut a long value short before it repeats it.
     long_values = [value[:_LONGEST_MESSAGE].lower() for value in sent if len(value) > 40]
     return [word for word in words if word.isascii() and not any(word in value for value in long_values)]
-
-
-def _is_specific(words: Sequence[str]) -> bool:
-    own = {word for word in words if word not in _STOCK}
-    return len(own) >= 2 and 4 * len(own) >= len(set(words))
