@@ -55,6 +55,7 @@ def render_dot(graph: Graph) -> str:
     font = 'fontname="Helvetica,Arial,sans-serif"'
     lines = [
         "digraph model {",
+        '  graph [class="states"];',
         f"  graph [{font}, fontsize=11, label={_quoted([graph.caption])}, labelloc=t];",
         "  graph [nodesep=0.3, ranksep=0.35, overlap=scale];",
         *(["  graph [rankdir=LR, nodesep=0.12];"] if graph.is_sideways else []),
