@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
 from shaketable.checkers.readings import Readings, Vector
 from shaketable.core.quantities import Unit, show_quantity
-from shaketable.reporting.drawing import DOWN, FAULT, GOOD, INK, RULE, label, render_svg
+from shaketable.reporting.drawing import DOWN, FAULT, GOOD, INK, RULE, SOFT, label, render_svg
+from shaketable.reporting.html import render_page
 
 _WIDTH, _LEFT, _RIGHT = 11.0, 1.1, 0.2
 _TITLE, _METER, _SMALL, _AXIS = 0.36, 1.7, 0.8, 0.5
 _MOST_POINTS, _MOST_DOTS, _MOST_SHADES = 1200, 200, 200
-_INPUT = "#6a3d9a"
 
 
 class ShadedSpan(NamedTuple):
@@ -24,23 +25,37 @@ class ShadedSpan(NamedTuple):
 
 
 def render_meters(readings: Readings, spans: Sequence[ShadedSpan] = ()) -> str:
-    """Return the chart as SVG. The times when a fault paused the controller are shaded, as well as `spans`."""
-    return render_svg("meters", lambda: _ReadingsChart(readings, spans).figure)
+    """Return the chart and its legend as HTML. It shades `spans`, and the times when a fault paused the controller."""
+    started = readings.started
+    assert started
+    chart = _ReadingsChart(readings, spans)
+    return render_page(
+        "control/chart.html",
+        svg=Markup(render_svg("meters", chart.draw)),
+        has_setpoint=any(hold.meter in started.meters for hold in started.holds),
+        has_input=bool(chart.inputs),
+        has_fault=any(span.colour == FAULT for span in chart.spans),
+        has_failure=any(span.colour == DOWN for span in chart.spans),
+        has_gap=any(np.isnan(readings.column("value", name)).any() for name in started.meters),
+    )
 
 
 class _ReadingsChart:
     """A figure with one row for each meter and input, drawn from the top down. Sizes are in inches."""
 
     def __init__(self, readings: Readings, spans: Sequence[ShadedSpan]) -> None:
-        from matplotlib.figure import Figure
-
         started = readings.started
         assert started
         self._readings, self._started = readings, started
         self._x = np.arange(1.0, readings.count + 1) if started.by_case else readings.times
-        self._spans = [*self._paused_spans(), *spans][:_MOST_SHADES]
+        self.spans = [*self._paused_spans(), *spans][:_MOST_SHADES]
         self._is_screening = readings.during("screen").any()
-        inputs = [] if self._is_screening else readings.names("input")
+        self.inputs = [] if self._is_screening else readings.names("input")
+
+    def draw(self) -> Any:
+        from matplotlib.figure import Figure
+
+        readings, started, inputs = self._readings, self._started, self.inputs
         held = {hold.meter for hold in started.holds}
         heights = {name: _METER if name in held or not held else _SMALL for name in started.meters}
         self._height = self._top = (
@@ -51,10 +66,11 @@ class _ReadingsChart:
             self._meter(name, heights[name])
         for name in inputs:
             self._input(name)
-        self._row("The tester's own CPU", readings.column("own", "cpu"), "cpu", _SMALL, "#8a94a3")
-        last = self._row("The tester's own memory", readings.column("own", "rss"), "bytes", _SMALL, "#8a94a3")
+        self._row("The tester's own CPU", readings.column("own", "cpu"), "cpu", _SMALL, SOFT)
+        last = self._row("The tester's own memory", readings.column("own", "rss"), "bytes", _SMALL, SOFT)
         last.tick_params(labelbottom=True, bottom=True)
         last.set_xlabel("test case" if started.by_case else "seconds", color=INK)
+        return self.figure
 
     def _meter(self, name: str, height: float) -> None:
         meter, readings = self._started.meters[name], self._readings
@@ -72,7 +88,7 @@ class _ReadingsChart:
     def _input(self, name: str) -> None:
         planned = self._started.inputs.get(name)
         axes = self._row(
-            f"Input {name}", self._readings.column("input", name), planned.unit if planned else "rate", _SMALL, _INPUT
+            f"Input {name}", self._readings.column("input", name), planned.unit if planned else "rate", _SMALL, INK
         )
         if planned and planned.choices:
             places = sorted({1, (len(planned.choices) + 1) // 2, len(planned.choices)})
@@ -99,8 +115,10 @@ class _ReadingsChart:
         axes.xaxis.set_major_locator(MaxNLocator(12, integer=True, steps=[1, 2, 5, 10]))
         axes.tick_params(labelbottom=False, bottom=False, left=False)
         axes.grid(axis="y", color=RULE, linewidth=0.5)
-        for start, end, shade in self._spans:
+        for start, end, shade in self.spans:
             axes.axvspan(start, end, color=shade, alpha=0.16, linewidth=0)
+            if shade == DOWN:
+                axes.axvspan(start, end, fill=False, hatch="//", edgecolor=DOWN, alpha=0.35, linewidth=0)
         return axes
 
     def _line_style(self) -> str:

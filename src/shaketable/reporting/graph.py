@@ -14,6 +14,8 @@ from shaketable.core.printable import printable
 Mark = Literal["plain", "covered", "missed", "failing"]
 _COLOURS: dict[Mark, str] = {"plain": "#44505e", "covered": "#1b7a3d", "missed": "#8b95a1", "failing": "#c62828"}
 _FILLS: dict[Mark, str] = {"plain": "#eef1f5", "covered": "#e6f4ea", "missed": "#ffffff", "failing": "#fdecec"}
+# Of the marks of one state's loops, the first in this order is drawn. The others are named in its label.
+_MARKS_IN_WORDS: dict[Mark, str] = {"failing": "", "covered": " (covered)", "missed": " (not covered)", "plain": ""}
 _MOST_LAYERED_EDGES = 400
 _MOST_NAMES = 6
 _MOST_LINES = 8
@@ -51,6 +53,21 @@ def _quoted(lines: list[str]) -> str:
     )
 
 
+def _with_single_loops(graph: Graph) -> dict[tuple[str, str, Mark], list[str]]:
+    """The arrows, with one loop at most on each state, because Graphviz draws a second loop over the first's label."""
+    arrows = {arrow: names for arrow, names in graph.arrows.items() if arrow[0] != arrow[1]}
+    for state in dict.fromkeys(source for source, target, _ in graph.arrows if source == target):
+        first, *others = (mark for mark in _MARKS_IN_WORDS if (state, state, mark) in graph.arrows)
+        also = [name + _MARKS_IN_WORDS[mark] for mark in others for name in graph.arrows[state, state, mark]]
+        arrows[state, state, first] = graph.arrows[state, state, first] + also
+    return arrows
+
+
+def marks_drawn(graph: Graph) -> set[Mark]:
+    """The marks that a legend must explain."""
+    return {mark for _, mark in graph.states.values()} | {mark for _, _, mark in _with_single_loops(graph)}
+
+
 def render_dot(graph: Graph) -> str:
     font = 'fontname="Helvetica,Arial,sans-serif"'
     lines = [
@@ -64,8 +81,9 @@ def render_dot(graph: Graph) -> str:
     ]
     for key, (label, mark) in graph.states.items():
         look = f'color="{_COLOURS[mark]}", fillcolor="{_FILLS[mark]}"' + (", peripheries=2" if key == "s0" else "")
+        look += {"missed": ', style="rounded,filled,dashed"', "failing": ", penwidth=2.2"}.get(mark, "")
         lines.append(f'  {key} [label={_quoted(_lines(label))}, class="{mark}", {look}];')
-    for (source, target, mark), names in graph.arrows.items():
+    for (source, target, mark), names in _with_single_loops(graph).items():
         look = {"missed": ", style=dashed", "failing": ", penwidth=2.2"}.get(mark, "")
         colour = f'color="{_COLOURS[mark]}", fontcolor="{_COLOURS[mark]}"'
         lines.append(f'  {source} -> {target} [label={_quoted(_names(names))}, class="{mark}", {colour}{look}];')

@@ -150,12 +150,13 @@ def _cases(summary: WalkSummary) -> Iterator[JunitCase]:
 
 def _html(analysis: WalkAnalysis) -> str:
     summary, started = analysis.summary, analysis.started
-    svg = ""
+    svg, marks = "", set()
     if started.states > 1:
         drawn = drawing.draw(
             started.picture, started.states, started.exhaustive, analysis.covered, analysis.found[:_MOST_DRAWN]
         )
-        svg = graph.render_svg(drawing.thinned(drawn))
+        drawn = drawing.thinned(drawn)
+        svg, marks = graph.render_svg(drawn), graph.marks_drawn(drawn)
     width = re.search(r'width="(\d+)', svg)
     return render_page(
         "methods/walk/report.html",
@@ -165,6 +166,7 @@ def _html(analysis: WalkAnalysis) -> str:
         story=list(_story(summary)),
         findings=[(each, list(map(_step, each.steps)), _how_found(summary, each)) for each in _findings(summary)],
         picture=Markup(svg),
+        marks=marks,
         is_wide=width is not None and int(width[1]) > _WIDEST_PT,
         reasons={each.operation: each.reason for each in summary.never_ran},
     )
