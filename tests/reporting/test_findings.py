@@ -63,7 +63,7 @@ def test_broken_requirements_share_a_cause_only_if_a_fault_explains_them(faults,
 def test_ranking_leaves_a_finding_its_number_and_its_replay(bench):
     system = st.System("form")
     system.operation(name="lenient", params={"count": st.Integer(1, 5)})(lambda count: None)
-    system.operation(name="broken")(lambda: 1 / 0)
+    system.operation(name="broken", params={"by": st.Choice(1)})(lambda by: {1: "one"}[by])
     summary = bench.robustness(system, mode="input")
     assert [(each["number"], each["operation"]) for each in summary["findings"]] == [(1, "lenient"), (2, "broken")]
     assert grouped(summary) == [("error", [2]), ("invalid-accepted", [1])]

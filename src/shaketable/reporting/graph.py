@@ -77,7 +77,7 @@ def render_dot(graph: Graph) -> str:
         "  graph [nodesep=0.3, ranksep=0.35, overlap=scale];",
         *(["  graph [rankdir=LR, nodesep=0.12];"] if graph.is_sideways else []),
         f'  node [{font}, fontsize=10, shape=box, style="rounded,filled", margin="0.14,0.06", height=0.3];',
-        f"  edge [{font}, fontsize=9, arrowsize=0.7];",
+        f"  edge [{font}, fontsize=10.5, arrowsize=0.7];",
     ]
     for key, (label, mark) in graph.states.items():
         look = f'color="{_COLOURS[mark]}", fillcolor="{_FILLS[mark]}"' + (", peripheries=2" if key == "s0" else "")
