@@ -36,6 +36,7 @@ _STYLE: dict[Any, Any] = {
     "axes.labelcolor": INK,
     "xtick.color": INK,
     "ytick.color": INK,
+    "savefig.transparent": True,
     "figure.autolayout": False,
 }
 
