@@ -14,7 +14,8 @@ from shaketable.config.faults import FaultReader
 from shaketable.config.hosts import read_host, read_networks
 from shaketable.config.kind_keys import options_of
 from shaketable.config.logins import read_login, with_default_origin
-from shaketable.config.merging import UnwrittenDocument, value_of, with_keys
+from shaketable.config.matrix import require_one_combination
+from shaketable.config.merging import UnwrittenDocument, folded, value_of, with_keys
 from shaketable.config.meters import read_meter
 from shaketable.config.names import Names
 from shaketable.config.plugin_method import read_plugin_method
@@ -22,10 +23,11 @@ from shaketable.config.python_file import read_system
 from shaketable.config.reading import ReadContext, ReadsCampaign
 from shaketable.config.scenarios import ScenarioReader
 from shaketable.config.services import read_replicas, read_service
+from shaketable.config.setting_uses import mentions
 from shaketable.config.steps import read_steps
 from shaketable.config.stored_options import plugin_checkers_of
 from shaketable.config.target_kinds import BuiltInTarget, CampaignFile, CampaignTarget, ImportOptions, SettingError
-from shaketable.config.targets import import_files, load_target, named_targets, target_called
+from shaketable.config.targets import import_files, load_target, named_targets, target_called, target_in
 from shaketable.config.validation import validate
 from shaketable.config.xml.campaign import read_xml_campaign
 from shaketable.config.yaml_document import Document, read_yaml, scalar
@@ -40,7 +42,6 @@ from shaketable.core.kinds.kind import Kind
 from shaketable.core.kinds.method import Method
 from shaketable.core.kinds.target import Target
 from shaketable.core.registry import all_kinds
-from shaketable.core.templates import variable_name
 
 
 def read_campaign(
@@ -62,8 +63,9 @@ def campaign_of(
     *,
     for_targets: tuple[str, ...] = (),
     implied_section: str | None = None,
+    is_preview: bool = False,
 ) -> Campaign:
-    """The campaign that a document describes."""
+    """The campaign that a document describes. A preview is never run, so a lab need not have its settings yet."""
     path = document.path
     if not isinstance(document.data, dict):
         cause = "It is empty." if document.data is None else "It is not a campaign, which is made of keys and values."
@@ -72,9 +74,10 @@ def campaign_of(
         document = replace(document, data=with_keys(document.data, {implied_section: {}}, 1))
     # An error from here on may quote a secret, such as one from the code of a plug-in.
     remember_variables(re.findall(r"\{\{\s*env\.(\w+)", repr(document.data)))
-    target = named_targets().get(str(value_of(document.data, "system")).lower())
-    completed = target.complete(document, overrides) if isinstance(target, CampaignTarget) else None
-    if completed:
+    require_one_combination(document, overrides)
+    target, completed = target_in(document), None
+    if isinstance(target, CampaignTarget):
+        completed = target.complete(document, overrides, is_preview=is_preview)
         document, overrides = completed.document, {}
     settings = _settings(document, overrides, allow_unused=bool(for_targets))
     top = validate(document, settings)
@@ -235,10 +238,10 @@ def _settings(document: Document, overrides: Mapping[str, Any], *, allow_unused:
     sections = {key.lower(): value for key, value in document.data.items()}
     declared = sections["settings"] if isinstance(sections.get("settings"), dict) else {}
     undeclared = {name: value for name, value in overrides.items() if name not in declared}
-    text = repr(document.data)
+    text, of_matrix = repr(document.data), set(map(folded, sections.get("matrix") or ()))
     for name in undeclared:
         # Python can read any setting, so an unused one is a sure mistake only in a campaign without `system`.
-        used = re.search(rf"\{{\{{\s*{re.escape(name)}\s*\}}\}}|\b{variable_name(name)}\b", text)
+        used = mentions(text, name) or folded(name) in of_matrix
         if not used and not allow_unused and "system" not in sections:
             remedy = nearest(name, declared) if declared else "Add it under `settings:`."
             raise document.error(("settings",), f"The campaign has no setting '{name}'.", remedy)

@@ -11,6 +11,7 @@ from shaketable.config.request_logs.log import RequestLog
 from shaketable.config.yaml_document import Where
 from shaketable.core.description.arguments import NoValue, draw_arguments
 from shaketable.core.description.campaign import (
+    Campaign,
     Count,
     FaultPlan,
     FixedTimes,
@@ -23,7 +24,7 @@ from shaketable.core.description.campaign import (
 from shaketable.core.description.operations import Operation
 from shaketable.core.description.services import Service
 from shaketable.core.description.system import Description
-from shaketable.core.errors import nearest
+from shaketable.core.errors import input_error, nearest
 from shaketable.core.units import FASTEST_PER_S, show_duration
 
 
@@ -197,6 +198,15 @@ class ScenarioReader:
         if fault.kind.supervised and service and not service.control.is_discoverable:
             warning = f"'{fault.name}' ends all of '{service.name}', any supervisor too. Name the victim by `pidfile`."
             self.warnings[warning] = None
+
+
+def with_only(campaign: Campaign, names: Sequence[str]) -> Campaign:
+    """The campaign with only the named scenarios, in its own order. With no names, it keeps them all."""
+    known = [each.name for each in campaign.scenarios]
+    for name in names:
+        if name not in known:
+            raise input_error(f"There is no scenario '{name}'.", " ".join([nearest(name, known), *campaign.notes]))
+    return replace(campaign, scenarios=tuple(each for each in campaign.scenarios if not names or each.name in names))
 
 
 def _scaled_load(section: schema.LoadSection, scale: float) -> schema.LoadSection:

@@ -208,6 +208,8 @@ class CampaignSection(ScenarioSection):
     """A Python file with a System, or a name such as `redis` or `openstack`. For a walk, also a model or a suite."""
     settings: dict[str, Any] = {}
     """Values for {{name}} and env.settings. `--set NAME=VALUE` overrides them."""
+    matrix: dict[str, Annotated[list[Any], WithJsonSchema({"type": "array", "items": SCALAR, "minItems": 1})]] = {}
+    """The values to try for each of some settings. `run` compares a run of every combination."""
     hosts: _Hosts = {}
     """Other machines. `lab` stands for those of the lab that the run is in."""
     networks: dict[Name, Texts] = {}

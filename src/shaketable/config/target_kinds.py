@@ -1,14 +1,19 @@
 """The internal forms of `Target`: the systems that come with Shaketable, and the formats of file."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from shaketable.config.yaml_document import Document
 from shaketable.core.description.campaign import Campaign
 from shaketable.core.errors import InputError
 from shaketable.core.kinds.target import Target
+
+if TYPE_CHECKING:
+    from shaketable.config.matrix import Combination
 
 
 class SettingError(InputError):
@@ -50,8 +55,22 @@ class CompletedCampaign:
 class CampaignTarget(BuiltInTarget):
     """A named target that brings a whole campaign for the user's hosts. Its name alone stands for the lab's hosts."""
 
-    def complete(self, document: Document, overrides: Mapping[str, Any]) -> CompletedCampaign:
-        """Complete a campaign that names it in `system`. It is not validated yet. `overrides` are from `--set`."""
+    def complete(self, document: Document, overrides: Mapping[str, Any], *, is_preview: bool) -> CompletedCampaign:
+        """Complete a campaign that names it in `system`. It is not validated yet. `overrides` are from `--set`.
+
+        A preview is never run, so the servers need not have its settings yet.
+        """
+        raise NotImplementedError
+
+    def has_setting(self, name: str) -> bool:
+        raise NotImplementedError
+
+    def check_combinations(self, document: Document, combinations: Sequence[Combination]) -> None:
+        """Raise InputError unless each combination of a matrix is a configuration that a run can bring about."""
+        raise NotImplementedError
+
+    def configure_servers(self, document: Document, combination: Combination, tell: Callable[[str], None]) -> None:
+        """Give the servers the settings of a combination that has been checked. Raises InputError."""
         raise NotImplementedError
 
     def settings_of_the_lab(self) -> Mapping[str, Any] | None:

@@ -8,7 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from shaketable.config.merging import value_of
 from shaketable.config.target_kinds import BuiltInTarget, CampaignFile, FileFormat, ImportOptions, SettingError
+from shaketable.config.yaml_document import Document
 from shaketable.core.description.campaign import Campaign
 from shaketable.core.description.system import System, describe
 from shaketable.core.errors import InputError, input_error, nearest
@@ -28,6 +30,11 @@ def target_called(argument: str | os.PathLike[str]) -> Target | None:
     if target is None or not target.is_named or Path(argument).is_file():
         return None
     return target
+
+
+def target_in(document: Document) -> Target | None:
+    """The target that a campaign names in `system`."""
+    return named_targets().get(str(value_of(document.data, "system")).lower())
 
 
 def stock_campaign(argument: object, method: str) -> Path | None:

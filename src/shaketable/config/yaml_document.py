@@ -65,6 +65,10 @@ class Document:
         keys = self.data.items() if isinstance(self.data, dict) else ()
         return self.path.parent / next((str(value) for key, value in keys if key.lower() == "directory"), "")
 
+    def directory_of(self, where: Sequence[str | int]) -> Path:
+        """Where the relative paths at one place start."""
+        return self.directory
+
     def line(self, where: Sequence[str | int]) -> int:
         """The line of the deepest part of the path that the file has."""
         node, line = self.data, 1

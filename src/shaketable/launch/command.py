@@ -30,21 +30,34 @@ def perform(
     task: Task, seed: int | None, out: Path | None, tell: Callable[[str], None], with_progress: bool = True
 ) -> tuple[int, Result]:
     """Run a task, and pass its report to `tell`. Returns the exit status and the result."""
+    with Signals() as signals:
+        result = run_and_tell(task, signals, seed, out, tell, with_progress)
+    return exit_status_of(result, signals), result
+
+
+def run_and_tell(
+    task: Task,
+    signals: Signals,
+    seed: int | None,
+    out: Path | None,
+    tell: Callable[[str], None],
+    with_progress: bool = True,
+) -> Result:
+    """Run a task while the caller catches the signals, and pass its report to `tell`."""
     for warning in task.campaign.warnings:
         say(f"warning: {warning}")
-    with Signals() as signals:
-        with Progress(signals, task.progress) if with_progress else nullcontext() as progress:
-            listeners = [progress] if progress else []
-            result = run_and_report(task, signals, seed=seed, out=out, listeners=listeners, owns_process=True)
-        tell(result.report.text() + (f"\n\nReport: {result.folder / REPORT}" if result.reported else ""))
-        if result.defect:
-            exit_status.show_defect(result.defect)
-        for message in result.not_healed:
-            say(f"error: {message}")
-    return _exit_status(result, signals), result
+    with Progress(signals, task.progress) if with_progress else nullcontext() as progress:
+        listeners = [progress] if progress else []
+        result = run_and_report(task, signals, seed=seed, out=out, listeners=listeners, owns_process=True)
+    tell(result.report.text() + (f"\n\nReport: {result.folder / REPORT}" if result.reported else ""))
+    if result.defect:
+        exit_status.show_defect(result.defect)
+    for message in result.not_healed:
+        say(f"error: {message}")
+    return result
 
 
-def _exit_status(result: Result, signals: Signals) -> int:
+def exit_status_of(result: Result, signals: Signals) -> int:
     if result.not_healed:
         return exit_status.NOT_HEALED
     if result.defect:

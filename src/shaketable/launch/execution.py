@@ -127,10 +127,15 @@ def summary_of(task: Task, seed: int | None, out: PathLike | None) -> dict[str, 
             result = run_and_report(task, signals, seed=seed, out=None if out is None else Path(out))
         finally:
             forget_exported()
-    if result.not_healed:
+    raise_for_trouble(result, signals)
+    return result.report.summary.plain()
+
+
+def raise_for_trouble(result: Result | None, signals: Signals) -> None:
+    """Tell a caller in Python of a fault that is still in place, of a defect, or of a signal."""
+    if result and result.not_healed:
         raise HealError("\n".join(result.not_healed))
-    if result.defect:
+    if result and result.defect:
         raise result.defect
     if signals.received:
         signal.raise_signal(signals.received)
-    return result.report.summary.plain()

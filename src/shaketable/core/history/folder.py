@@ -42,15 +42,21 @@ def _decoder() -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(any_event)
 
 
-def make_folder(out: Path | None, name: str) -> Path:
-    """Create a run folder with an empty history. Raises InputError if it would overwrite the results of another run."""
+def new_folder(out: Path | None, name: str) -> Path:
+    """The path for a run's results, which is not created yet. Raises InputError if it holds those of another run."""
     if out is None:
         stem = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:40] or "run"
-        out = Path("shaketable-runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+        return Path("shaketable-runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    for product in _PRODUCTS:
+        if os.path.exists(out / product):  # noqa: PTH110 - Path.exists raises for a folder that cannot be read.
+            raise input_error(f"It already holds {product}.", "Give --out a new folder.", file=out)
+    return out
+
+
+def make_folder(out: Path | None, name: str) -> Path:
+    """Create a run folder with an empty history. Raises InputError if it would overwrite the results of another run."""
+    out = new_folder(out, name)
     try:
-        for product in _PRODUCTS:
-            if (out / product).exists():
-                raise input_error(f"It already holds {product}.", "Give --out a new folder.", file=out)
         out.mkdir(parents=True, exist_ok=True)
         (out / HISTORY).touch(exist_ok=False)
     except OSError as error:

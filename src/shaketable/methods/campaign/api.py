@@ -10,12 +10,16 @@ from typing import Any
 from shaketable.checkers.analysis import campaign_summary
 from shaketable.checkers.regression.comparison import pooled, samples_of
 from shaketable.checkers.regression.events import Sample
-from shaketable.config.campaign import read_campaign
+from shaketable.config.campaign import campaign_of, read_campaign, read_document
+from shaketable.config.combinations import checked_combinations
+from shaketable.config.matrix import has_matrix
+from shaketable.config.scenarios import with_only
+from shaketable.config.yaml_document import Document
 from shaketable.control.progress import ControlProgress
 from shaketable.control.steered import at_each_level
-from shaketable.core.description.campaign import Campaign, MethodOptions
+from shaketable.core.description.campaign import Campaign, Cleaning, MethodOptions
 from shaketable.core.description.support import drop_unsupported
-from shaketable.core.errors import input_error, nearest
+from shaketable.core.errors import input_error
 from shaketable.core.history.events import Source
 from shaketable.core.history.folder import History, run_folder, run_folders
 from shaketable.core.history.secrets import remember_secrets, secrets_of
@@ -24,6 +28,7 @@ from shaketable.launch.options import PathLike, count
 from shaketable.launch.plan import plan
 from shaketable.launch.workers import NOWHERE, Spread, worker_pool_for
 from shaketable.methods.campaign.cycle import run_campaign
+from shaketable.methods.campaign.matrix import MatrixRun
 from shaketable.methods.campaign.series import cycles_left
 from shaketable.openapi.options import ApiOptions
 from shaketable.openapi.sources import refuse_bare_spec, refuse_options
@@ -45,6 +50,7 @@ def run(
 ) -> dict[str, Any]:
     """Run a fault campaign, and return its summary as in summary.json. `scenarios` limits it to those.
 
+    For a campaign with a `matrix`, it runs every combination and returns the summary of their comparison.
     Raises InputError if nothing was touched, and HealError if a fault could not be undone.
     A signal that arrives meanwhile is passed on after healing and reporting.
     """
@@ -53,7 +59,7 @@ def run(
     runs = [Path(each) for each in ([baseline] if isinstance(baseline, str | os.PathLike) else baseline)]
     earlier, spread = Path(resume) if resume else None, Spread(jobs, cluster)
     names = [scenarios] if isinstance(scenarios, str) else scenarios
-    task = campaign_task(
+    work = plan_run(
         Path(file),
         settings or {},
         scenarios=names,
@@ -63,28 +69,67 @@ def run(
         label=label,
         spread=spread,
     )
-    return summary_of(task, seed, out)
+    return summary_of(work, seed, out) if isinstance(work, Task) else work.summary(seed, out)
+
+
+def plan_run(
+    file: Path,
+    settings: Mapping[str, Any],
+    *,
+    scenarios: Sequence[str],
+    cycles: int | None,
+    baseline: Sequence[Path],
+    resume: Path | None,
+    label: str | None,
+    spread: Spread,
+) -> Task | MatrixRun:
+    """Read and check what `run` was given: one campaign, or one for each combination of a matrix."""
+    document = _document_of(file)
+    make = partial(
+        campaign_task, file, document=document, scenarios=scenarios, cycles=cycles, resume=resume, label=label
+    )
+    if document is None or not has_matrix(document):
+        return make(settings, baseline=baseline, spread=spread)
+    combinations = checked_combinations(document, settings, scenarios)
+    if resume and len(combinations) > 1:
+        flags = " ".join(f"--set {name}={value}" for name, value in combinations[0].values.items())
+        remedy = f"Choose its combination, as in {flags}, and give --resume that combination's folder."
+        raise input_error("--resume continues one run, and a matrix has several.", remedy)
+    return MatrixRun(document, combinations, partial(make, spread=spread), baseline)
+
+
+def _document_of(file: Path) -> Document | None:
+    """The campaign's data, or None for a system in Python."""
+    refuse_bare_spec(file, "run")
+    return None if file.suffix.lower() == ".py" else read_document(file)
 
 
 def campaign_task(
     file: Path,
     settings: Mapping[str, Any],
     *,
+    document: Document | None = None,
     scenarios: Sequence[str] = (),
     cycles: int | None = None,
     baseline: Sequence[Path] = (),
     resume: Path | None = None,
     label: str | None = None,
     spread: Spread = NOWHERE,
+    is_preview: bool = False,
+    is_followed: bool = False,
 ) -> Task:
-    """Read and check a fault campaign, and make the task that runs it. This touches nothing."""
-    refuse_bare_spec(file, "run")
-    campaign = read_campaign(file, settings)
+    """Read and check a fault campaign, and make the task that runs it. This touches nothing.
+
+    `document` is the file's data, if it has been read. A preview is never run. If another run follows, the clean-up is
+    not left out after a last cycle that made the system unhealthy.
+    """
+    document = document or _document_of(file)
+    campaign = campaign_of(document, settings, is_preview=is_preview) if document else read_campaign(file, settings)
     remember_secrets(secrets_of(campaign))
     if spec := ApiOptions.of(campaign):
         refuse_options({"--jobs": spread.jobs, "--cluster": spread.cluster})
         spec.require_work()
-    campaign = at_each_level(drop_unsupported(_only(campaign, scenarios)))
+    campaign = at_each_level(drop_unsupported(with_only(campaign, scenarios)))
     if not campaign.scenarios:
         remedy = "Add `workload:`, as in `workload: {NAME: {rate: 10/s}}`."
         if file.suffix.lower() == ".py":
@@ -103,7 +148,8 @@ def campaign_task(
             "It measured no operation of these scenarios.", "Give a run of the same campaign.", file=baseline[0]
         )
     worker_pool = worker_pool_for(spread, "run", campaign, Source([str(file.absolute())], settings=dict(settings)))
-    work = partial(run_campaign, baseline=samples, worker_pool=worker_pool)
+    is_followed = is_followed and campaign.cleaning != Cleaning()
+    work = partial(run_campaign, baseline=samples, worker_pool=worker_pool, is_followed=is_followed)
     return Task(
         "run", campaign, work, plan(campaign), label=label, worker_pool=worker_pool, progress=[ControlProgress()]
     )
@@ -118,15 +164,6 @@ def _noting_unused_faults(campaign: Campaign) -> Campaign:
             note = f"No fault was injected, because none has `at` or `count`. `shaketable {options.key}` uses them."
             return replace(campaign, notes=(*campaign.notes, note))
     return campaign
-
-
-def _only(campaign: Campaign, names: Sequence[str]) -> Campaign:
-    """The campaign with only the named scenarios, in its own order. With no names, it keeps them all."""
-    known = [each.name for each in campaign.scenarios]
-    for name in names:
-        if name not in known:
-            raise input_error(f"There is no scenario '{name}'.", " ".join([nearest(name, known), *campaign.notes]))
-    return replace(campaign, scenarios=tuple(each for each in campaign.scenarios if not names or each.name in names))
 
 
 def baseline_of(runs: Sequence[Path]) -> list[Sample] | None:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -30,13 +28,9 @@ class CampaignMethod(CyclingMethod):
         arguments.add_commands(commands)
 
     def campaign_task(self, file: Path) -> Task:
-        from shaketable.core.description.campaign import Cleaning
         from shaketable.methods.campaign.api import campaign_task
-        from shaketable.methods.campaign.cycle import run_campaign
 
-        task = campaign_task(file, {})
-        # Another run follows, so the clean-up must not be left out after a cycle that made the system unhealthy.
-        return replace(task, work=partial(run_campaign, is_followed=task.campaign.cleaning != Cleaning()))
+        return campaign_task(file, {}, is_followed=True)
 
     def preload(self) -> None:
         from shaketable.reporting.html import compile_templates

@@ -5,7 +5,7 @@ from typing import Any
 
 from shaketable.config.merging import UnwrittenDocument, folded, value_of
 from shaketable.config.target_kinds import CampaignTarget
-from shaketable.config.targets import named_targets
+from shaketable.config.targets import target_in
 from shaketable.config.yaml_document import Document, WrittenFloat, WrittenInt, scalar
 from shaketable.core.description.campaign import Campaign, Count, FixedTimes, Scenario
 from shaketable.core.errors import input_error
@@ -15,7 +15,7 @@ from shaketable.methods.search.options import SearchOptions
 
 # The keys that each trial sets, and the sections of other methods, which may name faults that a trial lacks.
 _LEFT_OUT = frozenset(
-    {"$schema", "cycles", "duration", "faults", "recover_within", "scenarios", "seed", "time_scale"}
+    {"$schema", "cycles", "duration", "faults", "matrix", "recover_within", "scenarios", "seed", "time_scale"}
     | {"forecast", "robustness", "walk"}
 )
 _SET_BY_A_TRIAL = frozenset({"name", "at", "count", "arrivals"})
@@ -57,7 +57,7 @@ def template_of(document: Document, campaign: Campaign, overrides: Mapping[str, 
 
 def lab_settings(document: Document) -> Mapping[str, Any] | None:
     """The settings of the lab's servers, if the campaign is of a ready system in its lab."""
-    target = named_targets().get(str(value_of(document.data, "system")).lower())
+    target = target_in(document)
     return target.settings_of_the_lab() if isinstance(target, CampaignTarget) else None
 
 

@@ -1,12 +1,12 @@
 """Completes a campaign that says `system: NAME` with the ready system's own keys."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from shaketable.config.merging import UnwrittenDocument, folded, laid_over, value_of, with_keys
 from shaketable.config.schema import HostsSection
+from shaketable.config.setting_uses import mentions
 from shaketable.config.target_kinds import CompletedCampaign, SettingError
 from shaketable.config.validation import validate_as
 from shaketable.config.yaml_document import Document, Where
@@ -16,7 +16,7 @@ from shaketable.core.description.operations import Check
 from shaketable.core.description.system import Description, describe
 from shaketable.core.kinds.runtime import Runtime
 from shaketable.core.registry import kind_names
-from shaketable.core.templates import as_text, variable_name
+from shaketable.core.templates import as_text
 from shaketable.targets.systems.base import ReadySystem
 from shaketable.targets.systems.environment import ClusterEnvironment
 from shaketable.targets.systems.fitting import fit_faults
@@ -31,20 +31,26 @@ _JOINED = {"services": 2} | dict.fromkeys(
 _ONE_LOOK_S = 60.0
 
 
-def completed_campaign(system: ReadySystem[Any], document: Document, overrides: Mapping[str, Any]) -> CompletedCampaign:
+def completed_campaign(
+    system: ReadySystem[Any], document: Document, overrides: Mapping[str, Any], *, is_preview: bool
+) -> CompletedCampaign:
     """Raises InputError, at the line of the user's file that is at fault."""
     lab = current_lab(system.name)
     _refuse_missing_hosts(system, document, lab)
     require_driver(system)
     try:
-        settings, others = _settings(system, document, overrides, lab)
+        own, others = given_settings(system, document, overrides)
+        settings = validated(system, {**(lab.settings if lab else {}), **own}, others)
+        if lab and not is_preview:
+            _require_settings_of_the_lab(system, settings, own, lab)
+        settings = with_secrets_exported(system, settings, f"shaketable_{system.name}")
         all_settings = {name: value for name, value in settings if value is not None} | others
         only_hosts = {"hosts": value_of(document.data, "hosts")}
         own_hosts = replace(document, data=with_keys({}, only_hosts, document.line(("hosts",))))
         hosts = validate_as(HostsSection, own_hosts, all_settings).hosts
         ours = system.campaign(settings, list(hosts))
     except SettingError as error:
-        raise document.error(_where_set(document, error.setting), str(error)) from None
+        raise document.error(where_set(document, error.setting), str(error)) from None
     ours = {"name": system.name, **ours} if isinstance(document, UnwrittenDocument) else dict(ours)
     ours["services"] = _services(ours["services"], value_of(document.data, "services"), lab)
     if lab:
@@ -74,38 +80,43 @@ def _refuse_missing_hosts(system: ReadySystem[Any], document: Document, lab: Lab
         raise document.error(("system",), f"Nothing says on which hosts {system.title} runs.", remedy)
 
 
-def _where_set(document: Document, name: str) -> Where:
+def where_set(document: Document, name: str) -> Where:
     """The place of a setting, however the user spelt it."""
-    declared = value_of(document.data, "settings")
-    spellings = {folded(key): key for key in declared} if isinstance(declared, dict) else {}
-    return ("settings", spellings.get(name, name))
+    for section in ("matrix", "settings"):
+        declared = value_of(document.data, section)
+        for key in declared if isinstance(declared, dict) else ():
+            if folded(key) == folded(name):
+                return (section, key)
+    return ("settings", name)
 
 
-def _settings(
-    system: ReadySystem[Any], document: Document, overrides: Mapping[str, Any], lab: LabState | None
-) -> tuple[Any, dict[str, Any]]:
-    """The system's validated settings, and the others that the file uses as placeholders. Raises SettingError."""
+def given_settings(
+    system: ReadySystem[Any], document: Document, overrides: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The system's settings as they were written, and the others that the file uses as placeholders."""
     declared = value_of(document.data, "settings") or {}
     if not isinstance(declared, dict):
         raise SettingError("settings", "'settings' has the wrong shape. It takes keys and values, as in {name: value}.")
     own, others, text = {}, {}, repr(document.data)
     for name, value in [*declared.items(), *overrides.items()]:
-        is_used = re.search(rf"\{{\{{\s*{re.escape(name)}\s*\}}\}}|\b{variable_name(name)}\b", text)
-        if is_used and folded(name) not in system.options.model_fields:
+        if mentions(text, name) and folded(name) not in system.options.model_fields:
             others[name] = value
         else:
             own[folded(name)] = value
-    settings = validated(system, {**(lab.settings if lab else {}), **own}, others)
-    if lab:
-        of_the_lab = validated(system, lab.settings)
-        for name in system.server_settings:
-            if name not in system.secret_settings and getattr(settings, name) != getattr(of_the_lab, name):
-                raise SettingError(
-                    name,
-                    f"The lab's servers were started with another value of '{name}'. Give it to the lab: "
-                    f"shaketable lab --system {system.name} --set {name}={as_text(own.get(name))} -- ...",
-                )
-    return with_secrets_exported(system, settings, f"shaketable_{system.name}"), others
+    return own, others
+
+
+def _require_settings_of_the_lab(
+    system: ReadySystem[Any], settings: Any, own: Mapping[str, Any], lab: LabState
+) -> None:
+    of_the_lab = validated(system, lab.settings)
+    for name in system.server_settings:
+        if name not in system.secret_settings and getattr(settings, name) != getattr(of_the_lab, name):
+            raise SettingError(
+                name,
+                f"The lab's servers were started with another value of '{name}'. Give it to the lab: "
+                f"shaketable lab --system {system.name} --set {name}={as_text(own.get(name))} -- ...",
+            )
 
 
 def _services(ours: Mapping[str, Any], given: Any, lab: LabState | None) -> dict[str, Any]:
@@ -137,7 +148,7 @@ def _merged(document: Document, ours: Mapping[str, Any], settings: Mapping[str, 
         depth, line = _JOINED.get(key, 0), document.line((key,))
         keys[key] = laid_over(given[key], value, depth=depth, line=line) if key in given else value
     declared = with_keys({}, settings, document.line(("settings",)))
-    declared.lines |= {name: document.line(_where_set(document, name)) for name in settings}
+    declared.lines |= {name: document.line(where_set(document, name)) for name in settings}
     return replace(document, data=with_keys(document.data, {**keys, "settings": declared}, document.line(("system",))))
 
 

@@ -58,6 +58,18 @@ class LabCluster:
         except (RuntimeError, ClusterUnhealthy) as error:
             raise InputError(known_redactor()(f"The lab's cluster did not start. {error}{self._logs()}")) from None
 
+    def reconfigure(self, changes: Mapping[str, Any]) -> None:
+        """Start the cluster again with empty data, and with these settings changed. Raises InputError."""
+        try:
+            # The old nodes end first, so that the lab never claims a setting that a running node lacks.
+            self._on_all_nodes("empty")
+        except RuntimeError as error:
+            raise InputError(known_redactor()(f"The lab's cluster could not be stopped. {error}")) from None
+        self.state.settings |= changes
+        self.settings = validated(self.system, self.state.settings)
+        _write_files(self)
+        self.rebuild()
+
     def _ask(self, verb: str, service: str, host: str) -> str:
         return self.lab.run(host, shlex.join(["sh", f"{self.state.folder}/service.sh", verb, service]))
 
@@ -103,8 +115,7 @@ def system_lab(name: str, given: Mapping[str, Any]) -> Iterator[LabCluster]:
         remember_variables(set(os.environ) - before)
         written |= {each: getattr(settings, each) for each in made_up}
         with lab(system.lab_hosts(settings)) as made:
-            described = system.campaign(settings, made.hosts)["services"]
-            services = {each: service.get("hosts") or [service["host"]] for each, service in described.items()}
+            services = services_of(system, settings, made.hosts)
             nodes = LabCluster(system, LabState(str(made.folder), name, written, made.hosts, services))
             _write_files(nodes)
             nodes.rebuild()
@@ -112,6 +123,12 @@ def system_lab(name: str, given: Mapping[str, Any]) -> Iterator[LabCluster]:
     finally:
         for variable in set(os.environ) - before:
             del os.environ[variable]
+
+
+def services_of(system: ReadySystem[Any], settings: Any, hosts: list[str]) -> dict[str, list[str]]:
+    """The hosts of each service that a cluster with these settings has."""
+    described = system.campaign(settings, hosts)["services"]
+    return {name: service.get("hosts") or [service["host"]] for name, service in described.items()}
 
 
 def _require_programs(system: ReadySystem[Any], programs: Mapping[str, str]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from shaketable.core.errors import input_error, nearest
 from shaketable.targets import READY_SYSTEMS
 
 if TYPE_CHECKING:
+    from shaketable.config.matrix import Combination
     from shaketable.config.yaml_document import Document
     from shaketable.targets.systems.base import ReadySystem
 
@@ -18,10 +19,23 @@ if TYPE_CHECKING:
 class ReadyTarget(CampaignTarget):
     """A ready system, such as Redis."""
 
-    def complete(self, document: Document, overrides: Mapping[str, Any]) -> CompletedCampaign:
+    def complete(self, document: Document, overrides: Mapping[str, Any], *, is_preview: bool) -> CompletedCampaign:
         from shaketable.targets.systems.campaign import completed_campaign
 
-        return completed_campaign(ready_system(self.name), document, overrides)
+        return completed_campaign(ready_system(self.name), document, overrides, is_preview=is_preview)
+
+    def has_setting(self, name: str) -> bool:
+        return name in ready_system(self.name).options.model_fields
+
+    def check_combinations(self, document: Document, combinations: Sequence[Combination]) -> None:
+        from shaketable.targets.systems.matrix import check_combinations
+
+        check_combinations(ready_system(self.name), document, combinations)
+
+    def configure_servers(self, document: Document, combination: Combination, tell: Callable[[str], None]) -> None:
+        from shaketable.targets.systems.matrix import configure_servers
+
+        configure_servers(ready_system(self.name), document, combination, tell)
 
     def settings_of_the_lab(self) -> Mapping[str, Any] | None:
         from shaketable.targets.systems.lab_state import current_lab
