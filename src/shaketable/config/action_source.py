@@ -33,7 +33,7 @@ class ActionSource:
 
     @property
     def directory(self) -> Path:
-        return self.document.directory.absolute()
+        return self.document.directory_of(self.where).absolute()
 
     def template(self, text: str, *keys: str | int) -> Template:
         return self.names.template(text, (*self.where, *keys), self.call_names)
@@ -52,7 +52,7 @@ class ActionSource:
         if placeholder:
             cause = f"{{{{{placeholder.name}}}}} is not known until the run starts."
             raise self.error(cause, "Use a setting or a plain path.", *keys)
-        return self.document.directory / template.text({})
+        return self.document.directory_of((*self.where, *keys)) / template.text({})
 
     def error(self, cause: str, remedy: str, *keys: str | int) -> InputError:
         return self.document.error((*self.where, *keys), cause, remedy)

@@ -35,9 +35,16 @@ class CallReader:
         self.document, self.names = document, names
         self._session_names: Collection[str] = ()
         self._captures: Collection[str] = ()
-        self.directory = document.directory.absolute()
-        if not self.directory.is_dir():
-            raise document.error(("directory",), f"There is no folder {self.directory}.", "Correct it, or remove it.")
+        if not document.directory.is_dir():
+            cause = f"There is no folder {document.directory.absolute()}."
+            raise document.error(("directory",), cause, "Correct it, or remove it.")
+
+    def directory(self, where: Where) -> Path:
+        """The folder in which the relative paths at this place start, and its commands run."""
+        directory = self.document.directory_of(where).absolute()
+        if not directory.is_dir():
+            raise self.document.error(("directories",), f"There is no folder {directory}.", "Correct it, or remove it.")
+        return directory
 
     def in_session(self, names: Collection[str]) -> "CallReader":
         """A reader whose probes may use these captures of a session's steps."""

@@ -12,6 +12,7 @@ from shaketable.config.chosen_faults import FaultChooser
 from shaketable.config.cleaning import read_cleaning
 from shaketable.config.faults import FaultReader
 from shaketable.config.hosts import read_host, read_networks
+from shaketable.config.includes import with_includes
 from shaketable.config.kind_keys import options_of
 from shaketable.config.logins import read_login, with_default_origin
 from shaketable.config.matrix import require_one_combination
@@ -153,6 +154,7 @@ def campaign_of(
         notes=base.notes,
         options=base.options,
         login=login,
+        included=document.included,
     )
     campaign = _with_options(ReadContext(document, top, reader, faults, chooser, base, campaign))
     return with_default_origin(campaign, document, supplied_requests)
@@ -162,7 +164,7 @@ def read_document(path: Path) -> Document:
     """The file's data. The name of a ready system stands for a campaign on the hosts of the lab."""
     if isinstance(target_called(path), CampaignTarget):
         return UnwrittenDocument(path, {"system": str(path), "hosts": "lab"})
-    return read_xml_campaign(path) if path.suffix.lower() == ".xml" else read_yaml(path)
+    return read_xml_campaign(path) if path.suffix.lower() == ".xml" else with_includes(read_yaml(path))
 
 
 def _sections_of_kinds(top: schema.CampaignSection) -> list[tuple[Kind, Any]]:

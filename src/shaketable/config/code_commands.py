@@ -27,8 +27,8 @@ class CodeCommands:
     and `command` turns those back into placeholders.
     """
 
-    def __init__(self, reader: CallReader) -> None:
-        self._reader = reader
+    def __init__(self, reader: CallReader, where: Where) -> None:
+        self._reader, self._directory = reader, reader.directory(where)
         self._placeholders: dict[str, Placeholder] = {}
         self._variables: dict[str, Template] = {}
 
@@ -58,7 +58,7 @@ class CodeCommands:
         else:
             words = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in line]
         variables = self._reader.names.variables() | self._variables
-        return Command(tuple(map(self._template, words)), self._reader.directory, variables)
+        return Command(tuple(map(self._template, words)), self._directory, variables)
 
     @contextmanager
     def blaming(self, kind: Kind, where: Where) -> Iterator[None]:

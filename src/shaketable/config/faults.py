@@ -39,8 +39,9 @@ class FaultReader:
     def plans(self, sections: Sequence[FaultSection], where: Where) -> list[FaultPlan]:
         """Read a list of faults, and give each a name of its own."""
         plans: list[FaultPlan] = []
+        names = _UniqueNames()
         for index, section in enumerate(sections):
-            plans.append(self._plan(section, (*where, index), taken=[plan.name for plan in plans]))
+            plans.append(self._plan(section, (*where, index), names))
         return plans
 
     def implied(self, type_name: str, where: Where, **keys: Any) -> FaultPlan:
@@ -57,9 +58,9 @@ class FaultReader:
         service = self._services.get(keys.get("service", ""))
         if service and service.hosts and "host" not in keys:
             keys["pick"] = "all"
-        return self._plan(section.model_construct(None, type=type_name, at=[0.0], **keys), where, taken=[])
+        return self._plan(section.model_construct(None, type=type_name, at=[0.0], **keys), where, _UniqueNames())
 
-    def _plan(self, section: FaultSection, where: Where, taken: list[str]) -> FaultPlan:
+    def _plan(self, section: FaultSection, where: Where, names: "_UniqueNames") -> FaultPlan:
         if section.service is not None and section.service not in self._services:
             remedy = nearest(section.service, self._services) if self._services else "Describe it under `services:`."
             raise self._error((*where, "service"), f"Unknown service '{section.service}'.", remedy)
@@ -80,7 +81,7 @@ class FaultReader:
                 cause = f"'{host}' is a container, which a fault of type {section.type} cannot hit."
                 raise context.error(cause, "See docs/containers.md for the types that can.", key="type")
         title = [*fault_type.title(options, context), section.host or section.pick]
-        name = _unique(section.name or " ".join(filter(None, title)), taken)
+        name = names.take(section.name or " ".join(filter(None, title)))
         victim = action.victim(name, section.service)
         lasts_s = section.lasts or _LASTS_IF_VARIED_S
         return FaultPlan(
@@ -111,9 +112,18 @@ def _schedule(section: FaultSection) -> Count | FixedTimes:
     return FixedTimes(tuple(sorted(section.at or ())))
 
 
-def _unique(name: str, taken: list[str]) -> str:
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name} ({number})"
-    return candidate
+class _UniqueNames:
+    """Numbers a name that is taken, as in "crash web (2)"."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._last_numbers: dict[str, int] = {}
+
+    def take(self, name: str) -> str:
+        candidate, number = name, self._last_numbers.get(name, 1)
+        while candidate in self._taken:
+            number += 1
+            candidate = f"{name} ({number})"
+        self._taken.add(candidate)
+        self._last_numbers[name] = number
+        return candidate

@@ -42,7 +42,7 @@ def read_host(reader: CallReader, name: str, section: HostSection) -> Machine:
         given = text(key)
         if given is None:
             return None
-        path = reader.directory / Path(given).expanduser()
+        path = reader.directory((*where, key)) / Path(given).expanduser()
         if not path.is_file() or re.search(r'["\n%]', str(path)):
             raise error((*where, key), f"There is no file {path} that ssh could read.", "Check the path.")
         return str(path)
@@ -72,7 +72,7 @@ def read_host(reader: CallReader, name: str, section: HostSection) -> Machine:
         sudo=section.sudo,
         password=_password_variable(reader, section.password, (*where, "password")),
         sudo_password=_password_variable(reader, section.sudo_password, (*where, "sudo_password")),
-        directory=str(reader.directory),
+        directory=str(reader.directory(where)),
     )
     return Machine(
         route,
@@ -143,9 +143,8 @@ def _power(reader: CallReader, section: PowerSection, where: Where) -> Power:
 
     def cloud(*arguments: str) -> Command:
         server = known_now(reader, section.openstack or "", (*where, "openstack"))
-        return Command(
-            tuple(map(Template.literal, ("sh", "-c", _OPENSTACK_POWER, "-", server, *arguments))), reader.directory
-        )
+        words = ("sh", "-c", _OPENSTACK_POWER, "-", server, *arguments)
+        return Command(tuple(map(Template.literal, words)), reader.directory(where))
 
     off, on = command("off") or cloud("stop", "SHUTOFF"), command("on") or cloud("start", "ACTIVE")
     return Power(off, on, command("reboot"), section.within)

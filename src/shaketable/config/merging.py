@@ -1,10 +1,19 @@
-"""Puts keys that a target supplies under those of a user's campaign, so that errors still name the user's lines."""
+"""Puts the keys of a target or of an included file under those of a campaign. Errors still name the right lines."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shaketable.config.yaml_document import Document, LinedMap
 from shaketable.core.errors import InputError, input_error
+
+# How many levels of a top-level key are joined with those under it. Any other key replaces the one under it.
+JOINED_LEVELS = {"services": 2} | dict.fromkeys(
+    (
+        *("checks", "consistency", "heartbeats", "meters", "operations", "require", "search", "workload"),
+        *("clean", "hosts", "matrix", "networks", "openapi", "robustness", "scenarios", "settings", "stress", "walk"),
+    ),
+    1,
+)
 
 
 class UnwrittenDocument(Document):
@@ -50,3 +59,22 @@ def laid_over(given: Any, under: Any, *, depth: int, line: int) -> Any:
         else:
             keys[key] = value
     return with_keys(given, keys, line)
+
+
+def joined(earlier: LinedMap, later: LinedMap, depth: int | None = None) -> LinedMap:
+    """The keys of a later file over those of an earlier one, each with its own line.
+
+    The earlier file's keys come first, since services start in order and a setting can use those above it. `depth` is
+    how many more levels are joined, or None at the top of a file.
+    """
+    result = with_keys(earlier, {}, 1)
+    # The names of a campaign's own parts, such as those of two services, may differ in their case alone.
+    spellings = {folded(key): key for key in earlier} if depth is None else {}
+    for key, value in later.items():
+        written = spellings.pop(folded(key), key)
+        levels = JOINED_LEVELS.get(folded(key), 0) if depth is None else depth - 1
+        under = earlier.get(written)
+        result[written], result.lines[written] = value, later.lines[key]
+        if levels > 0 and isinstance(value, LinedMap) and isinstance(under, LinedMap):
+            result[written] = joined(under, value, levels)
+    return result

@@ -73,4 +73,4 @@ def _describe_plugin_meter(meter: MeterSpec, options: Any, context: MeterContext
     if meter.host:
         cause = f"The meter '{kind.name}' can be read only on this machine."
         raise calls.document.error((*context.where, "host"), cause, "Remove `host`, or use `run` with that host.")
-    return replace(meter, options=read_options(options, calls.names, calls.directory, where))
+    return replace(meter, options=read_options(options, calls.names, calls.directory(where), where))

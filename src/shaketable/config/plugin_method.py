@@ -22,5 +22,5 @@ class PluginMethodOptions(MethodOptions):
 
 def read_plugin_method(method: Method, section: Any, context: ReadContext) -> PluginMethodOptions:
     where = (method.name,)
-    template = read_options(section, context.calls.names, context.calls.directory, where)
+    template = read_options(section, context.calls.names, context.calls.directory(where), where)
     return PluginMethodOptions(template, context.chooser.choose(where, list(method.faults(section))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from shaketable.config.calls import CallReader
@@ -48,6 +49,11 @@ class ServiceContext:
         """For a service in containers, the host on which its platform's client runs. None is this machine."""
         return next(iter(named_hosts(self.reader, self.section.host, [], self.where)), None)
 
+    def _directory(self) -> Path:
+        """Where the service's own paths start. If several files describe it, this is the one that says how it runs."""
+        key = next((key for key in ("pidfile", "start") if key in self.section.model_fields_set), None)
+        return self.reader.directory(self.at(key) if key else self.where)
+
     def service(self, control: ServiceControl) -> Service:
         """The service with this control, and with the keys that every service has."""
         reader, section = self.reader, self.section
@@ -59,7 +65,7 @@ class ServiceContext:
         if section.leader:
             leader = reader.probe(section.leader, self.at("leader"))
         log = reader.names.template(section.log, self.at("log")) if section.log else None
-        return Service(self.name, control, ready, reader.directory, hosts, leader, log=log)
+        return Service(self.name, control, ready, self._directory(), hosts, leader, log=log)
 
 
 class BuiltInRuntime(Runtime):

@@ -204,6 +204,10 @@ class CampaignSection(ScenarioSection):
     name: Name | None = None
     directory: Text | None = None
     """Where relative paths start and commands run. By default the folder of this file."""
+    directories: dict[str, Text] = {}
+    """Another folder for some keys, such as `services.web`. A search writes it for the keys of included files."""
+    include: Texts = []
+    """Files with more keys. This file's keys win, and then those of the later files."""
     system: Text | None = None
     """A Python file with a System, or a name such as `redis` or `openstack`. For a walk, also a model or a suite."""
     settings: dict[str, Any] = {}

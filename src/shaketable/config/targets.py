@@ -108,10 +108,18 @@ def _validated(target: Target, settings: Mapping[str, Any]) -> Any:
     raise SettingError(name, f"{name}: {context.get('error', error['msg'])}")
 
 
+def _formats() -> list[FileFormat]:
+    return [target for target in all_kinds(Target).values() if isinstance(target, FileFormat)]
+
+
+def format_for(path: Path) -> FileFormat | None:
+    """The registered format that the file has. A campaign has none."""
+    return next((each for each in _formats() if each.recognises(path)), None)
+
+
 def import_files(files: Sequence[Path], options: ImportOptions) -> Campaign | None:
     """Read files of any registered format. Returns None if the first is in none of them, as a campaign file is."""
-    formats = [target for target in all_kinds(Target).values() if isinstance(target, FileFormat)]
-    found = next((each for each in formats if each.recognises(files[0])), None)
+    formats, found = _formats(), format_for(files[0])
     if len(files) > 1:
         _require_one_of([each for each in formats if each.takes_several_files], found, "More than one file", files[0])
     for name, value in asdict(options).items():

@@ -3,7 +3,8 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +47,17 @@ class LinedMap(dict[str, Any]):
     lines: dict[str, int]
 
 
-class _List(list[Any]):
+class LinedList(list[Any]):
     """A list that knows the line of each item."""
 
     lines: list[int]
+
+
+class IncludedLine(int):
+    """The number of a line in an included file, with that file and the folder where its relative paths start."""
+
+    path: Path
+    directory: Path
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,8 @@ class Document:
 
     path: Path
     data: Any
+    # The files whose keys have been merged into `data`.
+    included: tuple[Path, ...] = field(default=(), kw_only=True)
 
     @property
     def directory(self) -> Path:
@@ -66,8 +76,19 @@ class Document:
         return self.path.parent / next((str(value) for key, value in keys if key.lower() == "directory"), "")
 
     def directory_of(self, where: Sequence[str | int]) -> Path:
-        """Where the relative paths at one place start."""
+        """Where the relative paths at one place start. `directories` names the places that have another folder."""
+        folders = self._directories
+        for end in range(len(where) if folders else 0, 0, -1):
+            folder = folders.get(_dotted(where[:end]))
+            if folder is not None:
+                return self.directory / str(folder)
         return self.directory
+
+    @cached_property
+    def _directories(self) -> dict[str, Any]:
+        keys = self.data.items() if isinstance(self.data, dict) else ()
+        section = next((value for key, value in keys if key.lower() == "directories"), None)
+        return {_dotted([key]): value for key, value in section.items()} if isinstance(section, dict) else {}
 
     def line(self, where: Sequence[str | int]) -> int:
         """The line of the deepest part of the path that the file has."""
@@ -77,12 +98,17 @@ class Document:
                 key = step if step in node else next((key for key in node if key.lower() == str(step).lower()), None)
                 if isinstance(key, str):
                     node, line = node[key], node.lines[key]
-            elif isinstance(node, _List) and isinstance(step, int) and step < len(node):
+            elif isinstance(node, LinedList) and isinstance(step, int) and step < len(node):
                 node, line = node[step], node.lines[step]
         return line
 
     def error(self, where: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
-        return input_error(cause, remedy, file=self.path, line=self.line(where))
+        line = self.line(where)
+        return input_error(cause, remedy, file=line.path if isinstance(line, IncludedLine) else self.path, line=line)
+
+
+def _dotted(where: Sequence[str | int]) -> str:
+    return ".".join(map(str, where)).lower().replace("-", "_")
 
 
 class _TabReader(Reader):
@@ -194,8 +220,8 @@ class _TreeBuilder:
         self._deepest = max(self._deepest, deepest_before)
         return value
 
-    def _list(self, depth: int) -> _List:
-        items = _List()
+    def _list(self, depth: int) -> LinedList:
+        items = LinedList()
         items.lines = []
         previous = None
         while not isinstance(event := next(self._stream), events.SequenceEndEvent):

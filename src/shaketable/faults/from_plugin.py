@@ -14,7 +14,7 @@ class PluginFaultAdapter(BuiltInFaultType):
     is_named = False
 
     def read(self, options: Section, context: FaultContext) -> FaultAction:
-        fault_type, commands = _plugin_type(context), CodeCommands(context.reader)
+        fault_type, commands = _plugin_type(context), CodeCommands(context.reader, context.where)
         marked = commands.options(options, context.where)
         with commands.blaming(fault_type, context.where):
             fault = CommandFault.from_code(fault_type.fault(marked), commands, context.timeout_s, fault_type.programs)

@@ -35,7 +35,7 @@ class PythonFileType(BuiltInFaultType):
         function = getattr(load_module(path), "fault", None)
         if not callable(function):
             raise input_error("It defines no fault().", "Write: def fault(...) -> st.Fault", file=path)
-        commands = CodeCommands(context.reader)
+        commands = CodeCommands(context.reader, context.where)
         arguments = commands.arguments(options.with_, context.at("with"))
         _check_arguments(inspect.signature(function), arguments, context)
         with blaming(path):

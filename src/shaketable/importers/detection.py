@@ -36,11 +36,11 @@ def format_of(path: Path) -> ForeignFormat | None:
         return _BY_SUFFIX[path.suffix.lower()]
     text = read_text(path, _LARGEST_BYTES)
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        is_campaign = re.search(r'"(openapi|operations|system|workload)"\s*:', text) and '"models"' not in text
+        is_campaign = re.search(r'"(include|openapi|operations|system|workload)"\s*:', text) and '"models"' not in text
         return None if is_campaign else "graphwalker"
     if "tet_scen" in path.name.lower():
         return "tet"
-    if re.search(r"^(openapi|operations|system|workload):", text, re.MULTILINE):
+    if re.search(r"^(include|openapi|operations|system|workload):", text, re.MULTILINE):
         return None
     first = next((line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")), "")
     return "tet" if _TET_START.match(first) else "pict"

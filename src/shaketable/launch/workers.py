@@ -58,6 +58,8 @@ def worker_pool_for(
     if not source.files:
         cause = "Workers read the System from its file, and it is not at the top of one."
         raise input_error(cause, "Define it there, or give the path of a file.")
-    files = [*source.files, *([str(system.file)] if system.file and not target_of(source) else [])]
+    files = [*source.files, *map(str, campaign.included)]
+    if system.file and not target_of(source):
+        files.append(str(system.file))
     spec = JobSpec(method, source, options, digests(files))
     return WorkerPool(spec, jobs=jobs, cluster=cluster, loopback_user=loopback_user(campaign))

@@ -45,7 +45,7 @@ class DiskMeter(_HostMeter):
     subject_hint = "PATH"
 
     def describe(self, meter: MeterSpec, subject: str, context: MeterContext) -> MeterSpec:
-        path = subject if subject.startswith(("/", "{{")) else f"{context.calls.directory}/{subject}"
+        path = subject if subject.startswith(("/", "{{")) else f"{context.calls.directory(context.where)}/{subject}"
         return super().describe(meter, path, context)
 
     def _open_on(self, host: Host, subject: str) -> MeterReader:

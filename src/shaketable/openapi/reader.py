@@ -111,7 +111,7 @@ def _api(spec: Template, url: Template | None, headers: dict[str, str], tls: Tls
         raise source.error(cause, "Save it to a file, and give that.", "spec")
     location = sample(spec)
     if not is_url(location):
-        path = source.document.directory / location
+        path = source.document.directory_of((KEY, "spec")) / location
         if not path.is_file():
             raise source.error(f"There is no file {path}.", "Give the path or the URL of a spec.", "spec")
     if url is None or not _is_known_now(url):
@@ -159,5 +159,5 @@ def _log(section: OpenApiSection, source: ActionSource) -> Template | None:
     log = source.run_template(section.log, "log")
     first = log.parts[0] if log.parts else ""
     if isinstance(first, str) and not Path(first).is_absolute():
-        return Template((f"{source.directory}/", *log.parts))
+        return Template((f"{source.document.directory_of((KEY, 'log')).absolute()}/", *log.parts))
     return log

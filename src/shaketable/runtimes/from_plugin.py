@@ -18,7 +18,10 @@ class PluginRuntimeAdapter(BuiltInRuntime):
     """Calls `pids()` and `start()` of the plug-in's runtime, and runs the commands that they return."""
 
     def read(self, options: Section, context: ServiceContext) -> Service:
-        runtime, commands = context.section.chosen_kind, CodeCommands(context.reader)
+        runtime, commands = (
+            context.section.chosen_kind,
+            CodeCommands(context.reader, context.at(context.section.chosen_kind.name)),
+        )
         assert isinstance(runtime, Runtime)
         marked = commands.options(options, context.where)
         with commands.blaming(runtime, context.at(runtime.name)):

@@ -44,7 +44,8 @@ class ProxyRuntime(BuiltInRuntime):
         assert isinstance(listen.action, Tcp) and isinstance(to.action, Tcp)
         orders = Template((Placeholder("workdir", "run"), f"/orders-{context.name.encode().hex()[:200]}"))
         program = map(Template.literal, helper_command("runtimes.proxy_server"))
-        start = Command((*program, listen.action.address, to.action.address, orders), context.reader.directory)
+        words = (*program, listen.action.address, to.action.address, orders)
+        start = Command(words, context.reader.directory(context.where))
         ready = Wait(listen, DEFAULT_READY_WITHIN_S, READY_EVERY_S)
         return Service(context.name, ProxyControl(start=start, orders=orders), ready)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
 import msgspec
@@ -169,6 +170,8 @@ class Campaign:
     # What the registered kinds have read from their keys, by the kind's name.
     options: Mapping[str, Any] = field(default_factory=dict)
     login: LoginSpec = field(default_factory=LoginSpec)
+    # The files that its own file includes.
+    included: tuple[Path, ...] = ()
 
     @property
     def is_set_up_by_the_run(self) -> bool:

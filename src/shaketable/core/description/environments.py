@@ -37,6 +37,8 @@ class Environment:
     explanations: tuple[Explanation, ...] = ()
     # Whether `reset` removes data. If it does not, what one cycle wrote must survive the later ones.
     removes_on_reset = True
+    # Whether the system must first be started again with other settings, so that it cannot be examined yet.
+    awaits_restart = False
 
     def survey(self) -> Capabilities:
         """Ask the cloud what it supports, and change nothing. Raises InputError if the run cannot use it."""

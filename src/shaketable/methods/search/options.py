@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from shaketable.core.description.campaign import FaultPlan, MethodOptions
@@ -24,6 +25,8 @@ class SearchOptions(MethodOptions):
     plans: tuple[FaultPlan, ...] = ()
     # The keys of each fault as the campaign has them, by its name. A trial adds the time, the length and the role.
     written: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # Where the relative paths of those faults start.
+    faults_directory: Path | None = None
     warm_up_s: float = 1.0
     recover_within_s: float = 30.0
     reset: tuple[DeploymentStep, ...] = ()

@@ -1,5 +1,6 @@
 """Reads a campaign's `search:` section, and works out which roles each of its faults can be given."""
 
+from pathlib import Path
 from typing import Any
 
 from shaketable.config.reading import ReadContext
@@ -45,11 +46,22 @@ def read_search(section: SearchSection, context: ReadContext) -> SearchOptions:
         space=SearchSpace(faults, shortest_s, longest_s, section.max_faults),
         plans=plans,
         written={plan.name: _written_at(places[plan.name], context.document.data) for plan in plans},
+        faults_directory=_directory_of([places[plan.name] for plan in plans], context),
         warm_up_s=section.warm_up,
         recover_within_s=section.recover_within or _default_patience_s(longest_s, context),
         reset=_reset(section, context),
         logs=tuple(context.calls.names.template(path, ("search", "logs")) for path in section.logs),
     )
+
+
+def _directory_of(places: list[Where], context: ReadContext) -> Path | None:
+    """The folder of the faults. A trial lists them all under `faults`, so they must have the same one."""
+    folders = [context.calls.directory(where) for where in places]
+    for where, folder in zip(places, folders, strict=True):
+        if folder != folders[0]:
+            cause = "The faults of a search come from files in different folders."
+            raise context.document.error(where, cause, "Move them into one file.")
+    return folders[0] if folders else None
 
 
 def _section_at(where: Where, context: ReadContext) -> FaultSection:

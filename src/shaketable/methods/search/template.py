@@ -29,7 +29,9 @@ def template_of(document: Document, campaign: Campaign, overrides: Mapping[str, 
     keys = {key: _plain(value, hides_secrets=key == "openapi") for key, value in given.items() if key not in _LEFT_OUT}
     # Without a workload at the top, the trials use that of the first scenario.
     own = (given.get("scenarios") or {}).get(scenario.name)
+    folders = {"faults": options.faults_directory or document.directory}
     if "workload" not in keys and value_of(own, "workload"):
+        folders["workload"] = document.directory_of(("scenarios", scenario.name, "workload"))
         keys["workload"] = _plain(value_of(own, "workload"))
     if "workload" in keys:
         keys["workload"] = _with_rates(keys["workload"], scenario)
@@ -39,6 +41,9 @@ def template_of(document: Document, campaign: Campaign, overrides: Mapping[str, 
         keys["settings"] = settings
     if not isinstance(document, UnwrittenDocument):
         keys = {"name": campaign.name, **keys, "directory": str(document.directory.absolute())}
+    for key, folder in folders.items():
+        if folder.absolute() != document.directory_of((key,)).absolute():
+            keys.setdefault("directories", {})[key] = str(folder.absolute())
     times_s = [load.schedule.times_s[-1] for load in scenario.loads if isinstance(load.schedule, FixedTimes)]
     least_s, most_s = _FAULT_FREE_S
     return TrialTemplate(

@@ -49,8 +49,8 @@ def workers_for(spread: Spread, campaign: Campaign, document: Document) -> Searc
     lab = _own_lab(campaign, document)
     if cluster is None:
         return SearchWorkers(jobs or 1, lab)
-    files = [] if isinstance(document, UnwrittenDocument) else [str(document.path.absolute())]
-    spec = JobSpec("search", Source([]), lab, digests(files))
+    files = [] if isinstance(document, UnwrittenDocument) else [document.path.absolute(), *document.included]
+    spec = JobSpec("search", Source([]), lab, digests(map(str, files)))
     return SearchWorkers(pool=WorkerPool(spec, jobs=None, cluster=cluster, loopback_user=None))
 
 

@@ -122,7 +122,7 @@ class ComposeRuntime(ReplicaRuntime):
         project = options.project
         if project not in (None, OF_THE_RUN):
             project = exact_name(project or "", "project", context)
-        file = context.reader.directory / context.text(options.compose or "", "compose")
+        file = context.reader.directory(context.at("compose")) / context.text(options.compose or "", "compose")
         engine = ComposeEngine(**engine_fields(options, context), file=os.path.normpath(file), project=project)
         numbers = list(range(1, (options.replicas or 0) + 1))
         if not numbers:

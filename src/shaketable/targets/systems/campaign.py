@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from shaketable.config.merging import UnwrittenDocument, folded, laid_over, value_of, with_keys
+from shaketable.config.merging import JOINED_LEVELS, UnwrittenDocument, folded, laid_over, value_of, with_keys
 from shaketable.config.schema import HostsSection
 from shaketable.config.setting_uses import mentions
 from shaketable.config.target_kinds import CompletedCampaign, SettingError
@@ -24,10 +24,6 @@ from shaketable.targets.systems.lab_state import LabState, current_lab
 from shaketable.targets.systems.settings import validated, with_secrets_exported
 from shaketable.targets.systems.target import require_driver
 
-# How many levels of a key are joined with the user's. Any other key that the user gives replaces ours.
-_JOINED = {"services": 2} | dict.fromkeys(
-    ("checks", "consistency", "heartbeats", "meters", "operations", "require", "search", "workload"), 1
-)
 _ONE_LOOK_S = 60.0
 
 
@@ -41,8 +37,14 @@ def completed_campaign(
     try:
         own, others = given_settings(system, document, overrides)
         settings = validated(system, {**(lab.settings if lab else {}), **own}, others)
-        if lab and not is_preview:
-            _require_settings_of_the_lab(system, settings, own, lab)
+        differing = lab_differences(system, settings, lab) if lab else []
+        if differing and not is_preview:
+            name = differing[0]
+            raise SettingError(
+                name,
+                f"The lab's servers were started with another value of '{name}'. Give it to the lab: "
+                f"shaketable lab --system {system.name} --set {name}={as_text(own.get(name))} -- ...",
+            )
         settings = with_secrets_exported(system, settings, f"shaketable_{system.name}")
         all_settings = {name: value for name, value in settings if value is not None} | others
         only_hosts = {"hosts": value_of(document.data, "hosts")}
@@ -62,7 +64,9 @@ def completed_campaign(
     fitted, notes = fit_faults(ours, services, production)
     if ours.get("scenarios") and not fitted["scenarios"]:
         raise document.error(("hosts",), f"No scenario of {system.title} can run on these hosts.", " ".join(notes))
-    base = Campaign(system.name, _description(system, settings, lab), warnings=notes, notes=notes)
+    environment = ClusterEnvironment(system, settings, lab)
+    environment.awaits_restart = bool(differing)
+    base = Campaign(system.name, _description(system, environment, settings), warnings=notes, notes=notes)
     return CompletedCampaign(_merged(document, fitted, all_settings), base)
 
 
@@ -106,17 +110,11 @@ def given_settings(
     return own, others
 
 
-def _require_settings_of_the_lab(
-    system: ReadySystem[Any], settings: Any, own: Mapping[str, Any], lab: LabState
-) -> None:
-    of_the_lab = validated(system, lab.settings)
-    for name in system.server_settings:
-        if name not in system.secret_settings and getattr(settings, name) != getattr(of_the_lab, name):
-            raise SettingError(
-                name,
-                f"The lab's servers were started with another value of '{name}'. Give it to the lab: "
-                f"shaketable lab --system {system.name} --set {name}={as_text(own.get(name))} -- ...",
-            )
+def lab_differences(system: ReadySystem[Any], settings: Any, lab: LabState) -> list[str]:
+    """The settings of the servers that have another value in the lab's running cluster."""
+    running = validated(system, lab.settings)
+    names = [name for name in system.server_settings if name not in system.secret_settings]
+    return [name for name in names if getattr(settings, name) != getattr(running, name)]
 
 
 def _services(ours: Mapping[str, Any], given: Any, lab: LabState | None) -> dict[str, Any]:
@@ -145,16 +143,15 @@ def _merged(document: Document, ours: Mapping[str, Any], settings: Mapping[str, 
     """The user's document over our keys. An error in one of ours is reported at the user's `system`."""
     given, keys = {folded(key): value for key, value in document.data.items()}, {}
     for key, value in ours.items():
-        depth, line = _JOINED.get(key, 0), document.line((key,))
+        depth, line = JOINED_LEVELS.get(key, 0), document.line((key,))
         keys[key] = laid_over(given[key], value, depth=depth, line=line) if key in given else value
     declared = with_keys({}, settings, document.line(("settings",)))
     declared.lines |= {name: document.line(where_set(document, name)) for name in settings}
     return replace(document, data=with_keys(document.data, {**keys, "settings": declared}, document.line(("system",))))
 
 
-def _description(system: ReadySystem[Any], settings: Any, lab: LabState | None) -> Description:
+def _description(system: ReadySystem[Any], environment: ClusterEnvironment, settings: Any) -> Description:
     """The system's client, with the check `healthy` and with what the run creates in the cluster."""
-    environment = ClusterEnvironment(system, settings, lab)
 
     def healthy(_session: object) -> None:
         environment.confirm_health()

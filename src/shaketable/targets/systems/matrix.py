@@ -11,7 +11,7 @@ from shaketable.config.target_kinds import SettingError
 from shaketable.config.yaml_document import Document
 from shaketable.core.templates import PLACEHOLDER
 from shaketable.targets.systems.base import ReadySystem
-from shaketable.targets.systems.campaign import given_settings, where_set
+from shaketable.targets.systems.campaign import given_settings, lab_differences, where_set
 from shaketable.targets.systems.lab_cluster import LabCluster, services_of
 from shaketable.targets.systems.lab_state import LabState, current_lab
 from shaketable.targets.systems.settings import validated
@@ -52,11 +52,10 @@ def configure_servers(
     if lab is None:
         return
     own, others = given_settings(system, document, combination.settings)
-    wanted, running = validated(system, {**lab.settings, **own}, others), validated(system, lab.settings)
+    wanted = validated(system, {**lab.settings, **own}, others)
     changes = {
         name: PLACEHOLDER.sub(lambda found: written(others.get(found[2], found[0])), written(own[name]))
-        for name in system.server_settings
-        if getattr(wanted, name) != getattr(running, name)
+        for name in lab_differences(system, wanted, lab)
     }
     if changes:
         listed = ", ".join(f"{name}={value}" for name, value in changes.items())
