@@ -18,11 +18,9 @@ class PluginRuntimeAdapter(BuiltInRuntime):
     """Calls `pids()` and `start()` of the plug-in's runtime, and runs the commands that they return."""
 
     def read(self, options: Section, context: ServiceContext) -> Service:
-        runtime, commands = (
-            context.section.chosen_kind,
-            CodeCommands(context.reader, context.at(context.section.chosen_kind.name)),
-        )
+        runtime = context.section.chosen_kind
         assert isinstance(runtime, Runtime)
+        commands = CodeCommands(context.reader, context.at(runtime.name))
         marked = commands.options(options, context.where)
         with commands.blaming(runtime, context.at(runtime.name)):
             pids, start = commands.command(runtime.pids(marked)), runtime.start(marked)
