@@ -10,7 +10,7 @@ from shaketable.config.campaign import read_campaign, read_document
 from shaketable.launch.workers import Spread
 from shaketable.methods.campaign.api import campaign_task
 from shaketable.methods.search.campaigns import saved_campaign
-from shaketable.methods.search.schedules.space import Step
+from shaketable.methods.search.schedules.space import ScheduledFault
 from shaketable.methods.search.template import template_of
 
 CLUSTER = """
@@ -93,10 +93,10 @@ def test_a_chain_that_is_too_deep_is_refused(bench):
 
 
 def test_a_searchs_finding_needs_no_include_and_keeps_each_folder(bench):
-    faults = "faults: [{name: hide, type: command, inject: [./hide.sh], undo: [./show.sh], lasts: 1s}]\nsearch: {}"
+    faults = "faults: [{name: hide, type: command, inject: [mv, a, b], undo: [mv, b, a], lasts: 1s}]\nsearch: {}"
     campaign = read(bench, "include: [parts/cluster.yaml, more/f.yaml]", **{"more/f.yaml": faults})
     template = template_of(read_document(bench.folder / "c.yaml"), campaign, {})
-    text = saved_campaign(template, (Step("hide", 0.0, 1.0, None),), 1, "A finding.")
+    text = saved_campaign(template, (ScheduledFault(fault="hide", role=None, at_s=0.0, lasts_s=1.0),), 1, "A finding.")
     bench.files({"elsewhere/finding-1.yaml": text})
     again = read_campaign(bench.folder / "elsewhere/finding-1.yaml", {})
     assert "include" not in YAML().load(text)
@@ -108,7 +108,7 @@ def test_workers_must_have_the_same_included_files(bench):
     bench.files({"c.yaml": "include: o.yaml\nindependent: true\nduration: 1s\nworkload: {home: {rate: 1/s}}"})
     bench.files({"o.yaml": "operations: {home: {run: ['true']}}"})
     task = campaign_task(bench.folder / "c.yaml", {}, spread=Spread(jobs=2))
-    assert str(bench.folder / "o.yaml") in task.worker_pool.spec.digests
+    assert str(bench.folder / "o.yaml") in task.worker_pool._spec.digests
 
 
 def test_check_shows_one_scenario_of_an_included_file(bench):

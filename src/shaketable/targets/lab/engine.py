@@ -112,9 +112,9 @@ def engine_lab(kind: EngineKind, images: Sequence[Image] = ()) -> Iterator[Engin
     environment["HOME"] = str(made.folder)
     command = ["bash", str(_SCRIPT), str(made.folder), "keep"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, text=True, cwd="/", env=environment, start_new_session=True, **pipes) as keeper:  # type: ignore[call-overload]
+    with subprocess.Popen(command, text=True, cwd="/", env=environment, start_new_session=True, **pipes) as supervisor:  # type: ignore[call-overload]
         said = []
-        for line in keeper.stdout:
+        for line in supervisor.stdout:
             if line == "up\n":
                 break
             said.append(line)
@@ -132,7 +132,7 @@ def engine_lab(kind: EngineKind, images: Sequence[Image] = ()) -> Iterator[Engin
 
 
 def _remove_dead_labs() -> None:
-    """Remove the cgroups and the folder of each lab whose keeper was killed together with its owner."""
+    """Remove the cgroups and the folder of each lab whose supervisor was killed together with its owner."""
     for folder in _PARENT.glob(f"{_FOLDER_PREFIX}*"):
         with suppress(OSError):
             # Anyone may write beside the labs, so only root's own folders are trusted.

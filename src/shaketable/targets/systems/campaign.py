@@ -19,10 +19,10 @@ from shaketable.core.registry import kind_names
 from shaketable.core.templates import as_text
 from shaketable.targets.systems.base import ReadySystem
 from shaketable.targets.systems.environment import ClusterEnvironment
-from shaketable.targets.systems.fitting import fit_faults
 from shaketable.targets.systems.lab_state import LabState, current_lab
 from shaketable.targets.systems.settings import validated, with_secrets_exported
 from shaketable.targets.systems.target import require_driver
+from shaketable.targets.systems.unsupported import drop_unsupported_faults
 
 _ONE_LOOK_S = 60.0
 
@@ -61,13 +61,13 @@ def completed_campaign(
         ours = _without_faults(ours)
     services = laid_over(value_of(document.data, "services") or {}, ours["services"], depth=2, line=1)
     production = [name for name, host in hosts.items() if host.production]
-    fitted, notes = fit_faults(ours, services, production)
-    if ours.get("scenarios") and not fitted["scenarios"]:
+    kept, notes = drop_unsupported_faults(ours, services, production)
+    if ours.get("scenarios") and not kept["scenarios"]:
         raise document.error(("hosts",), f"No scenario of {system.title} can run on these hosts.", " ".join(notes))
     environment = ClusterEnvironment(system, settings, lab)
     environment.awaits_restart = bool(differing)
     base = Campaign(system.name, _description(system, environment, settings), warnings=notes, notes=notes)
-    return CompletedCampaign(_merged(document, fitted, all_settings), base)
+    return CompletedCampaign(_merged(document, kept, all_settings), base)
 
 
 def _refuse_missing_hosts(system: ReadySystem[Any], document: Document, lab: LabState | None) -> None:
