@@ -40,9 +40,23 @@ def is_used(name: str, document: Document, scenarios: Sequence[str] = ()) -> boo
     for key, value in keys.items():
         if scenarios and folded(key) == "scenarios" and isinstance(value, dict):
             keys[key] = {each: section for each, section in value.items() if each in scenarios}
-    if any(mentions(repr(keys), each) for each in names):
+    return _is_used_in(keys, (), names, document)
+
+
+def services_started_with(name: str, document: Document) -> list[str]:
+    """The services whose `start` uses the setting."""
+    names, services = with_dependents(name, value_of(document.data, "settings")), value_of(document.data, "services")
+    return [
+        service
+        for service, keys in (services.items() if isinstance(services, dict) else ())
+        if _is_used_in(value_of(keys, "start"), ("services", service, "start"), names, document)
+    ]
+
+
+def _is_used_in(value: Any, where: Where, names: Sequence[str], document: Document) -> bool:
+    if any(mentions(repr(value), each) for each in names):
         return True
-    return any(_reads(file, names) for file in _named_files(keys, (), document))
+    return any(_reads(file, names) for file in _named_files(value, where, document))
 
 
 def _is_read_by(target: Target, name: str) -> bool:

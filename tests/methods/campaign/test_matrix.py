@@ -122,3 +122,16 @@ def test_a_fault_that_was_not_healed_ends_the_series(bench):
         bench.run(f"{CAMPAIGN}    duration: 500ms\n    faults: [{fault}]\n")
     (bench.folder / "mended").touch()
     assert seen(bench) == ["off"] and bench.summary()["not_run"] == ["mode=on"]
+
+
+def test_a_service_that_was_running_already_is_not_compared_with_itself(bench):
+    campaign = """
+        matrix: {size: [1, 2]}
+        services: {web: {pidfile: server.pid, start: [serve, "{{size}}"]}}
+        operations: {home: {http: URL}}
+        workload: {home: {at: [0s]}}
+    """
+    bench.serve()
+    summary = bench.run(campaign)
+    assert (summary["verdict"], summary["not_run"]) == ("inconclusive", ["size=2"])
+    assert "setting-not-applied" in summary["configurations"][0]["doubt_kinds"]

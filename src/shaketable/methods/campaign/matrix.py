@@ -5,17 +5,19 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from shaketable.config.combinations import configure_servers, naming_errors
 from shaketable.config.matrix import Combination
+from shaketable.config.setting_uses import services_started_with
 from shaketable.config.yaml_document import Document
 from shaketable.core.errors import HealError, InputError, input_error
 from shaketable.core.history.exported_secrets import forget_exported
 from shaketable.core.history.folder import HISTORY, new_folder
 from shaketable.core.history.secrets import known_redactor
+from shaketable.engine.runner import Runner
 from shaketable.engine.stopping import Signals
 from shaketable.launch.execution import Result, Task, choose_seed, raise_for_trouble, run_and_report
 from shaketable.launch.options import PathLike
@@ -86,16 +88,13 @@ class MatrixRun:
                 configure_servers(self._document, combination, tell)
                 if signals.received:
                     break
-                # It is read again, because reading exports its secrets and finds its containers.
                 is_followed = index + 1 < len(folders)
-                task = self._make(
-                    combination.settings, baseline=self._baselines[index], is_preview=False, is_followed=is_followed
-                )
+                task = self._task(index, is_followed=is_followed)
                 result.runs.append(perform(task, seed, folders[index]))
                 if signals.received:
                     break
-                if is_followed and _is_unsafe_to_go_on(result.runs[-1]):
-                    tell("The system may not be as it was, so the other combinations are not run.")
+                if is_followed and _ends_the_series(result.runs[-1]):
+                    tell("The system is not in the state that the next combination needs, so no more are run.")
                     break
         except InputError as error:
             if not result.runs and not signals.received:
@@ -122,6 +121,19 @@ class MatrixRun:
         raise_for_trouble(result.runs[-1] if result.runs else None, signals)
         return result.summary() or {}
 
+    def _task(self, index: int, *, is_followed: bool) -> Task:
+        """The campaign is read again just before its run, because reading exports secrets and finds containers."""
+        values, settings = self.combinations[index].values, self.combinations[index].settings
+        task = self._make(settings, baseline=self._baselines[index], is_preview=False, is_followed=is_followed)
+        varied = [name for name in values if len({each.values[name] for each in self.combinations}) > 1]
+        services = {service: name for name in varied for service in services_started_with(name, self._document)}
+
+        async def work(runner: Runner) -> None:
+            await task.work(runner)
+            _doubt_attached_services(runner, services)
+
+        return replace(task, work=work)
+
     def _compare(self, result: MatrixResult) -> Comparison:
         runs = []
         for run in result.runs:
@@ -138,10 +150,24 @@ class MatrixRun:
             raise
 
 
-def _is_unsafe_to_go_on(run: Result) -> bool:
+def _doubt_attached_services(runner: Runner, services: Mapping[str, str]) -> None:
+    """A service that was running already has not got the setting that its `start` would have given it."""
+    for name, setting in services.items():
+        service = runner.campaign.services[name]
+        if service.control.is_discoverable and not all(runner.services.owns(name, x) for x in service.hosts or [None]):
+            runner.recorder.add_diagnostic(
+                "doubt",
+                "setting-not-applied",
+                f"The run did not start the service '{name}', so it may not have had this value of '{setting}'. "
+                "Stop the service first, so that each combination starts its own.",
+            )
+
+
+def _ends_the_series(run: Result) -> bool:
+    """Whether the run left the system in a state in which another run would be unsafe, or would mean nothing."""
     summary = run.report.summary
     kinds = {each.kind for each in (*summary.findings, *summary.doubts)}
-    return bool(run.not_healed or run.defect or kinds & {"aborted", "not-cleaned"})
+    return bool(run.not_healed or run.defect or kinds & {"aborted", "not-cleaned", "setting-not-applied"})
 
 
 def folder_name(combination: Combination) -> str:
