@@ -76,14 +76,19 @@ def test_a_later_file_wins_and_an_included_file_may_include(bench):
         ("include: [parts]", "", "c.yaml, line 1", "There is no file"),
         ("include: {file: o.yaml}", "", "c.yaml, line 1", "wrong shape"),
         (f"include: [{'o.yaml, ' * 33}]", "name: x", "c.yaml, line 1", "limit of 32"),
-        (f"include: [{'o.yaml, ' * 5}]", "name: x\n" + "\n" * 250_000, "c.yaml, line 1", "limit of 1 MiB"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_an_error_names_the_file_and_the_line_at_fault(bench, campaign, other, place, words):
     with pytest.raises(st.InputError) as raised:
         read(bench, campaign, **{"o.yaml": other})
     assert f"{place}: " in str(raised.value) and words in str(raised.value)
+
+
+def test_the_included_files_share_one_limit_of_size(bench, monkeypatch):
+    monkeypatch.setattr("shaketable.config.includes.LARGEST_TOTAL_BYTES", 10)
+    with pytest.raises(st.InputError, match=r"c\.yaml, line 3: The included files are larger than the limit"):
+        read(bench, "include:\n- a.yaml\n- b.yaml", **{"a.yaml": "seed: 1", "b.yaml": "seed: 2"})
 
 
 def test_a_chain_that_is_too_deep_is_refused(bench):

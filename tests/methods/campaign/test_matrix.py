@@ -11,12 +11,14 @@ from shaketable.config.campaign import read_document
 from shaketable.config.combinations import checked_combinations
 from shaketable.methods.campaign.matrix import folder_name
 
-# The operation fails unless `mode` is on, and it notes each value that it is given.
+# The check notes each value of `mode`. Unless that is on, the second call fails.
 CAMPAIGN = """
     matrix: {mode: [off, on]}
     operations:
-      note: {run: 'echo "$ST_MODE" >>seen; [ "$ST_MODE" = on ]'}
-    workload: {note: {at: [0s]}}
+      call: {run: '[ "$ST_MODE" = on ] || mkdir "$ST_WORKDIR/once"'}
+    checks:
+      note: {run: 'mkdir "$ST_WORKDIR/noted" && echo "$ST_MODE" >>seen; true'}
+    workload: {call: {at: [0s, 50ms]}}
     require: {requests: 100%}
 """
 
@@ -119,9 +121,9 @@ def test_a_signal_ends_the_series_and_the_page_says_what_did_not_run(bench):
 def test_a_fault_that_was_not_healed_ends_the_series(bench):
     fault = "{type: command, inject: ['true'], undo: [test, -e, mended], at: [0s], lasts: 100ms}"
     with pytest.raises(st.HealError):
-        bench.run(f"{CAMPAIGN}    duration: 500ms\n    faults: [{fault}]\n")
+        bench.run(CAMPAIGN.replace("[off, on]", "[on, off]") + f"    duration: 500ms\n    faults: [{fault}]\n")
     (bench.folder / "mended").touch()
-    assert seen(bench) == ["off"] and bench.summary()["not_run"] == ["mode=on"]
+    assert seen(bench) == ["on"] and bench.summary()["not_run"] == ["mode=off"]
 
 
 def test_a_service_that_was_running_already_is_not_compared_with_itself(bench):
