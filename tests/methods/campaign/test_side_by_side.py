@@ -132,8 +132,8 @@ def test_other_campaigns_and_workloads_are_said_to_differ(compare):
 def test_the_first_sentences_say_how_long_which_setting_loses_and_how_much(compare):
     text = compare(run("a", result([19, 20, 18], [90, 100, 0])), run("b", result([21, 19, 20], [0, 0, 0]))).text()
     assert "for 19 s with mode=a and 20 s with mode=b. The difference is within the noise." in text
-    assert "With mode=a, 'crash' lost acknowledged writes in 2 of 3 trials: typically 95 writes each time" in text
-    assert "With mode=b, no write was lost in 3 trials." in text
+    assert "mode=a lost data in 2 of 3 trials of 'crash': typically 95 acknowledged writes each time" in text
+    assert "mode=b lost no writes in 3 trials." in text
 
 
 def test_not_checked_is_not_none_and_none_is_not_never(compare, tmp_path):
@@ -149,10 +149,17 @@ def test_downtime_that_no_fault_explains_is_not_hidden(compare):
     assert [figure.median for figure in row.measured.values()] == [4, 0]
 
 
+def test_a_fault_that_shares_the_blame_for_a_loss_is_not_clean(compare):
+    shared = msgspec.structs.replace(result([1, 1, 1], [0, 0, 0]), losses_shared_with=["lag"])
+    found = compare(run("a", shared), run("b", result([1, 1, 1], [50, 50, 50])))
+    assert winners(row_of(found.summary, "lost_writes")) == []
+    assert "shares the blame (counted for 'lag')" in found.text()
+
+
 def test_a_loss_that_no_fault_explains_is_not_hidden(compare):
     lossy = run("a", result([1], [0]), findings=[Diagnostic("lost", "3 were lost.")], verdict="fail")
     found = compare(lossy, run("b", result([1], [0])))
-    assert (found.verdict, "With mode=a, data was lost" in found.text()) == ("fail", True)
+    assert (found.verdict, "mode=a lost data" in found.text()) == ("fail", True)
 
 
 @pytest.mark.parametrize(

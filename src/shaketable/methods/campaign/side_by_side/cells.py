@@ -15,10 +15,11 @@ _MEASURES = {
     "p99_latency_s": "99th percentile",
     "downtime_s_per_year": "Downtime a year",
 }
+_KINDS = {"downtime_s": "fault", "lost_writes": "fault", "usual_latency_s": "operation", "p99_latency_s": "operation"}
 _WINS = {
     "downtime_s": "Shorter",
     "other_downtime_s": "Shorter",
-    "lost_writes": "Fewer lost",
+    "lost_writes": "Less loss",
     "downtime_s_per_year": "Less downtime",
 }
 _CONCLUSIONS = {
@@ -50,6 +51,7 @@ class Line:
     """A row in words."""
 
     subject: str
+    kind: str  # What the subject is.
     measure: str
     cells: list[Cell]
     conclusion: str
@@ -60,6 +62,7 @@ def lines_of(summary: ComparisonSummary) -> list[Line]:
     return [
         Line(
             subject_of(row, summary),
+            _KINDS.get(row.measure, ""),
             _MEASURES[row.measure],
             [_cell(row, column) for column in summary.configurations],
             _conclusion(row),
@@ -114,6 +117,10 @@ def _cell(row: Row, column: ConfigurationSummary) -> Cell:
     return Cell(typical_time(figure), _spread(figure, "run"))
 
 
+def _quoted(names: Sequence[str]) -> str:
+    return in_a_list([f"'{name}'" for name in names])
+
+
 def _range(figure: Figure) -> str:
     return " to ".join(dict.fromkeys(show_duration(end or 0) for end in (figure.low, figure.high)))
 
@@ -139,12 +146,16 @@ def _downtime_cell(row: Row, figure: Figure) -> Cell:
         details.append(f"{figure.not_automatic} down until the fault was undone")
     if figure.unmeasured:
         details.append(f"{figure.unmeasured} more not measured")
+    if figure.shared_with:
+        details.append(f"together with {_quoted(figure.shared_with)}")
     return Cell(typical_time(figure), "; ".join(details), marks=_marks(row, figure))
 
 
 def _loss_cell(row: Row, figure: Figure) -> Cell:
     losses, trials = losses_of(figure), plural(len(figure.values), "trial")
     unchecked = f"; {figure.unmeasured} more not checked" if figure.unmeasured else ""
+    if not losses and figure.shared_with:
+        return Cell("shares the blame", f"counted for {_quoted(figure.shared_with)}", is_harm=True)
     if not losses:
         return Cell("none seen", f"in {trials}{unchecked}", marks=_marks(row, figure))
     text = plural(round(statistics.median(losses)), "write")

@@ -128,6 +128,8 @@ def _are_unlike(row: Row, pair: Sequence[Configuration]) -> bool:
 def _can_win(row: Row, figure: Figure, column: ConfigurationSummary) -> bool:
     if column.doubt_kinds or not column.complete or figure.lower_bounds:
         return False
+    if row.measure == "lost_writes" and figure.shared_with:
+        return False  # Some of its losses may be counted for the other fault.
     return not (figure.unmeasured and row.measure not in _LATENCIES)
 
 

@@ -16,7 +16,7 @@ from shaketable.core.units import plural
 from shaketable.methods.campaign.side_by_side.cells import lines_of, verdict_of
 from shaketable.methods.campaign.side_by_side.configurations import Run
 from shaketable.methods.campaign.side_by_side.judging import compare_runs
-from shaketable.methods.campaign.side_by_side.story import cautions_of, key_of, story_of
+from shaketable.methods.campaign.side_by_side.story import Stressed, cautions_of, key_of, story_of
 from shaketable.methods.campaign.side_by_side.summary import METHOD, ComparisonSummary, ConfigurationSummary
 from shaketable.reporting.files import render_json
 from shaketable.reporting.html import render_page
@@ -47,7 +47,7 @@ class Comparison:
         lines = []
         if len(summary.configurations) <= _MOST_IN_TERMINAL:
             lines = table([list(map(one_line, row)) for row in _table(summary)])
-        story = map(one_line, [*story_of(summary), *cautions_of(summary)])
+        story = map(one_line, [*map("".join, story_of(summary)), *cautions_of(summary)])
         return "\n".join([one_line(f"{summary.name}: {_title(summary)}"), *lines, "", *story])
 
 
@@ -122,9 +122,9 @@ def _html(summary: ComparisonSummary) -> str:
         "methods/campaign/side_by_side/page.html",
         summary=summary,
         title=_title(summary),
-        story=story_of(summary),
+        story=[[(str(x), isinstance(x, Stressed)) for x in paragraph] for paragraph in story_of(summary)],
         cautions=cautions_of(summary),
-        groups=[list(lines) for _, lines in groupby(lines_of(summary), key=lambda line: line.subject)],
+        groups=[list(lines) for _, lines in groupby(lines_of(summary), key=lambda line: (line.kind, line.subject))],
         key=key_of(summary),
         verdict_of=verdict_of,
     )
@@ -134,7 +134,7 @@ def _markdown(summary: ComparisonSummary) -> str:
     head, *rows = (list(map(_escaped, row)) for row in _table(summary))
     blocks = [
         f"## {_escaped(summary.name)}: {_title(summary)}",
-        *map(_escaped, [*story_of(summary), *cautions_of(summary)]),
+        *map(_escaped, [*map("".join, story_of(summary)), *cautions_of(summary)]),
         "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows)),
         key_of(summary),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from shaketable.checkers.forecast.model import YEAR_S
 from shaketable.checkers.regression.comparison import JITTER_S, LATENCY_JITTER_S
-from shaketable.methods.campaign.by_fault import Trial
+from shaketable.methods.campaign.by_fault import FaultResult, Trial
 from shaketable.methods.campaign.side_by_side.configurations import Configuration
 from shaketable.methods.campaign.side_by_side.summary import Figure, Row
 
@@ -43,7 +43,7 @@ def _fault_rows(configurations: Sequence[Configuration], scenario: str, fault: s
         trials = [trial for result in results for trial in result.trials]
         if not trials:
             continue
-        downtime.figures[each.name], loss.figures[each.name] = _downtime(trials), _loss(trials)
+        downtime.figures[each.name], loss.figures[each.name] = _downtime(trials, results), _loss(trials, results)
         # Each end of an outage is known to within the gap between two calls.
         gap_s = max(result.resolution_s or 0 for result in results)
         downtime.resolution = max(downtime.resolution, 2 * gap_s + JITTER_S)
@@ -53,9 +53,10 @@ def _fault_rows(configurations: Sequence[Configuration], scenario: str, fault: s
     yield loss
 
 
-def _downtime(trials: Sequence[Trial]) -> Figure | None:
+def _downtime(trials: Sequence[Trial], results: Sequence[FaultResult]) -> Figure | None:
     figure = _figure([trial.downtime_s for trial in trials])
     if figure:
+        figure.shared_with = sorted({name for each in results for name in each.downtime_shared_with})
         figure.lower_bounds = sum(trial.is_lower_bound for trial in trials)
         figure.not_automatic = sum(
             trial.automatic is False and bool(trial.downtime_s) and not trial.is_lower_bound for trial in trials
@@ -63,11 +64,12 @@ def _downtime(trials: Sequence[Trial]) -> Figure | None:
     return figure
 
 
-def _loss(trials: Sequence[Trial]) -> Figure | None:
+def _loss(trials: Sequence[Trial], results: Sequence[FaultResult]) -> Figure | None:
     figure = _figure([trial.lost_writes for trial in trials])
     spans_s = [trial.lost_s for trial in trials if trial.lost_writes and trial.lost_s is not None]
-    if figure and spans_s:
-        figure.lost_s = statistics.median(spans_s)
+    if figure:
+        figure.shared_with = sorted({name for each in results for name in each.losses_shared_with})
+        figure.lost_s = statistics.median(spans_s) if spans_s else None
     return figure
 
 

@@ -18,10 +18,14 @@ _ENDINGS = {
 }
 
 
-def story_of(summary: ComparisonSummary) -> list[str]:
-    """A paragraph each about the downtime, the lost data, the anomalies and the latency, where there is any news."""
-    parts = (_downtime, _losses, _anomalies, _latency)
-    return [paragraph for part in parts if (paragraph := " ".join(part(summary)))]
+class Stressed(str):
+    """A piece of a sentence that a page shows in bold."""
+
+
+def story_of(summary: ComparisonSummary) -> list[list[str]]:
+    """Paragraphs, in pieces, about the downtime, the lost data, and any anomalies or difference in latency."""
+    paragraphs = [list(part(summary)) for part in (_downtime, _losses, _anomalies, _latency)]
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
 def cautions_of(summary: ComparisonSummary) -> list[str]:
@@ -43,8 +47,8 @@ def key_of(summary: ComparisonSummary) -> str:
     ]
     if counts:
         key += (
-            f" No loss in {plural(min(counts), 'trial')} does not mean never: it only bounds the chance of a loss at "
-            f"{chance_if_never_seen(min(counts), 0.95):.0%} a failure, with 95% confidence."
+            f" No loss in {plural(min(counts), 'trial')} does not mean never: the chance of one could still be up to "
+            f"{chance_if_never_seen(min(counts), 0.95):.0%} (at 95% confidence)."
         )
     return key
 
@@ -70,60 +74,73 @@ def _downtime(summary: ComparisonSummary) -> Iterator[str]:
         yield "No fault caused any downtime that the calls could see."
         return
     row = max(rows, key=lambda row: (row.conclusion == "differs", row.is_failover, _largest(row)))
-    figures = list(row.measured.items())
-    if len(figures) <= _MOST_NAMED:
-        times = in_a_list([f"{typical_time(figure)} with {name}" for name, figure in figures])
-    else:
+    subject, figures = subject_of(row, summary), list(row.measured.items())
+    yield f"A failover after '{subject}'" if row.is_failover else f"The fault '{subject}'"
+    yield " took the service down for "
+    if len(figures) > _MOST_NAMED:
+        yield "between "
         figures.sort(key=lambda pair: pair[1].median)
-        ends = [f"{typical_time(figure)} with {name}" for name, figure in (figures[0], figures[-1])]
-        times = f"between {in_a_list(ends)}"
-    cause = f"A failover after '{subject_of(row, summary)}'" if row.is_failover else f"'{subject_of(row, summary)}'"
-    ending = _ENDINGS.get(row.conclusion)
-    if ending is None:
-        ending = (
-            " The difference is more than noise." if len(figures) == 2 else " Some differences are more than noise."
-        )
-    yield f"{cause if row.is_failover else f'The fault {cause}'} took the service down for {times}.{ending}"
+        del figures[1:-1]
+    for place, (name, figure) in enumerate(figures, 1):
+        yield Stressed(typical_time(figure))
+        yield f" with {name}" + {0: ".", 1: " and "}.get(len(figures) - place, ", ")
+    if row.conclusion != "differs":
+        yield _ENDINGS[row.conclusion]
+    else:
+        yield f" {'The difference is' if len(row.measured) == 2 else 'Some differences are'} more than noise."
 
 
 def _losses(summary: ComparisonSummary) -> Iterator[str]:
+    for place, sentence in enumerate(_loss_sentences(summary)):
+        yield from (" ", *sentence) if place else sentence
+
+
+def _loss_sentences(summary: ComparisonSummary) -> Iterator[list[str]]:
     rows = _rows(summary, "lost_writes")
     losers, clean, unchecked = [], {}, []
     for column in summary.configurations:
         own = [(row, row.measured[column.name]) for row in rows if column.name in row.measured]
         if any(any(figure.values) for _, figure in own):
             row, figure = max(own, key=lambda pair: sum(pair[1].values))
-            losers.append(f"With {column.name}, '{subject_of(row, summary)}' {_what_was_lost(figure)}.")
+            losers.append(_what_was_lost(column.name, subject_of(row, summary), figure))
         elif column.lost_data:
-            losers.append(f"With {column.name}, data was lost, but in no one fault's trials.")
+            losers.append([Stressed(f"{column.name} lost data"), ", with no one fault to blame."])
         elif own:
             clean[column.name] = sum(len(figure.values) for _, figure in own)
         else:
             unchecked.append(column.name)
     yield from losers[:_MOST_NAMED]
     if len(losers) > _MOST_NAMED:
-        yield f"Data was also lost with {plural(len(losers) - _MOST_NAMED, 'other configuration')}."
+        yield [f"Data was also lost with {plural(len(losers) - _MOST_NAMED, 'other configuration')}."]
     if clean:
         least = "" if len(set(clean.values())) == 1 else "at least "
         trials = least + plural(min(clean.values()), "trial") + (" each" if len(clean) > 1 else "")
-        yield f"With {_named(list(clean))}, no write was lost in {trials}."
+        yield [Stressed(f"{_named(list(clean))} lost no writes"), f" in {trials}."]
     if unchecked:
-        yield f"Nothing checked for lost writes{f' with {_named(unchecked)}' if losers or clean else ''}."
+        yield [f"Nothing checked for lost writes{f' with {_named(unchecked)}' if losers or clean else ''}."]
 
 
-def _what_was_lost(figure: Figure) -> str:
+def _what_was_lost(name: str, fault: str, figure: Figure) -> list[str]:
     losses = losses_of(figure)
-    amount = plural(round(statistics.median(losses)), "write")
-    if len(losses) > 1:
-        amount = f"{'' if losses[0] == losses[-1] else 'typically '}{amount} each time"
-    span = f", or {show_duration(figure.lost_s)} of data" if figure.lost_s else ""
-    return f"lost acknowledged writes in {len(losses)} of {plural(len(figure.values), 'trial')}: {amount}{span}"
+    typically = "" if losses[0] == losses[-1] else "typically "
+    return [
+        Stressed(f"{name} lost data"),
+        f" in {len(losses)} of {plural(len(figure.values), 'trial')} of '{fault}': {typically}",
+        Stressed(plural(round(statistics.median(losses)), "acknowledged write")),
+        " each time" if len(losses) > 1 else "",
+        f", made over {show_duration(figure.lost_s)}." if figure.lost_s else ".",
+    ]
 
 
 def _anomalies(summary: ComparisonSummary) -> Iterator[str]:
-    for column in [each for each in summary.configurations if each.anomalies][:_MOST_NAMED]:
-        kinds = in_a_list([f"{kind} ({count:,})" for kind, count in column.anomalies.items()])
-        yield f"With {column.name}, the consistency check found {kinds}."
+    found = [
+        f"{in_a_list([f'{kind} ({count:,})' for kind, count in column.anomalies.items()])} with {column.name}"
+        for column in summary.configurations
+        if column.anomalies
+    ]
+    if found:
+        more = "; and more with others" if len(found) > _MOST_NAMED else ""
+        yield f"The consistency check found {'; '.join(found[:_MOST_NAMED])}{more}."
 
 
 def _latency(summary: ComparisonSummary) -> Iterator[str]:

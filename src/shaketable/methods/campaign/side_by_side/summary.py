@@ -42,6 +42,7 @@ class Figure(msgspec.Struct):
     unmeasured: int = 0  # The trials that gave no value.
     not_automatic: int = 0  # The trials whose outage lasted until Shaketable undid the fault.
     lost_s: float | None = None  # The median span of the lost writes, in the trials that lost any.
+    shared_with: list[str] = []  # The other faults that share the blame. A lost write counts for only one of them.
     better_than: list[str] = []
 
 
