@@ -52,10 +52,15 @@ def test_the_demo_runs_when_installed_outside_the_checkout(bench):
 
     (installed,) = environment.glob("lib/*/site-packages/shaketable")
     assert files_in(installed) == files_in(Path("from-git/shaketable")) == files_in(copy / "src" / "shaketable")
+    # The two installations are the same, so one run of the demo stands for both.
+    (from_wheel,) = installed.parent.glob("shaketable-*.dist-info")
+    for name in ("entry_points.txt", "METADATA"):
+        assert (from_wheel / name).read_text() == Path("from-git", from_wheel.name, name).read_text()
     shutil.rmtree(copy)
     done = subprocess.run([environment / "bin" / "shaketable", "demo", "--out", "out"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "worker crash" in (bench.folder / "out" / "report.html").read_text()
+    assert "that value was lost" in (bench.folder / "out" / "index.html").read_text()
 
 
 def files_in(folder):

@@ -183,7 +183,9 @@ def _add_commands_on_runs(commands: Commands) -> None:
 
     report = commands.add("report", "shaketable.cli.report:report", "rebuild a run's reports, or compare several runs")
     report.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run folder, or a folder of them")
-    report.add_argument("--out", type=Path, metavar="DIR", help="where the trend goes (default: beside the runs)")
+    report.add_argument(
+        "--out", type=Path, metavar="DIR", help="where the comparison and the trend go (default: beside the runs)"
+    )
     add_baseline(report)
     report.add_argument("--json", action="store_true", help="print the summary, alone, on stdout")
 

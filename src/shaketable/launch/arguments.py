@@ -71,7 +71,9 @@ def add_settings(command: argparse.ArgumentParser) -> None:
 
 
 def add_baseline(command: argparse.ArgumentParser) -> None:
-    purpose = "fail if it does worse than RUN by more than the noise; may be repeated"
+    purpose = (
+        "fail if it does worse than RUN, a run folder or its baseline.json, by more than the noise; may be repeated"
+    )
     command.add_argument("--baseline", type=Path, action="append", default=[], metavar="RUN", help=purpose)
 
 
