@@ -12,7 +12,7 @@ from shaketable.core.history.events import (
     WorkerJoined,
     WorkerLost,
 )
-from shaketable.reporting.findings import Origin, find_causes
+from shaketable.reporting.findings import FindingOrigin, find_causes
 from shaketable.reporting.summary import FORMAT, Diagnostic, Verdict, WorkerSummary
 
 
@@ -22,17 +22,17 @@ class Diagnostics:
     def __init__(self) -> None:
         self.by_level: dict[str, list[Diagnostic]] = {"finding": [], "doubt": [], "note": []}
         self.workers: dict[int, WorkerSummary] = {}
-        self._findings: list[tuple[Diagnostic, Origin]] = []
+        self._findings: list[tuple[Diagnostic, FindingOrigin]] = []
         self.versions: dict[str, str] = {}
 
-    def add(self, level: str, kind: str, message: str, origin: Origin | None = None) -> None:
+    def add(self, level: str, kind: str, message: str, origin: FindingOrigin | None = None) -> None:
         """Add a diagnostic. The level is "finding", "doubt" or "note"."""
         if Diagnostic(kind, message) not in self.by_level[level]:
             self.by_level[level].append(Diagnostic(kind, message))
             if level == "finding":
-                self._findings.append((Diagnostic(kind, message), origin or Origin()))
+                self._findings.append((Diagnostic(kind, message), origin or FindingOrigin()))
 
-    def add_own_findings(self, findings: Iterable[tuple[Diagnostic, Origin]], *, first: bool = True) -> None:
+    def add_own_findings(self, findings: Iterable[tuple[Diagnostic, FindingOrigin]], *, first: bool = True) -> None:
         """Add the findings of a method's own type, before or after those that the run recorded."""
         self._findings = [*findings, *self._findings] if first else [*self._findings, *findings]
         self.by_level["finding"] = [finding for finding, _ in self._findings]
@@ -40,7 +40,7 @@ class Diagnostics:
     def take(self, event: Event) -> None:
         """Add what an event says, if it is a diagnostic, a stuck fault, a version or news of a worker."""
         if isinstance(event, DiagnosticRecorded):
-            self.add(event.level, event.kind, event.message, Origin(event.cause))
+            self.add(event.level, event.kind, event.message, FindingOrigin(event.cause))
         elif isinstance(event, FaultStuck):
             self.add("finding", "not-healed", event.message)
         elif isinstance(event, VersionsFound):

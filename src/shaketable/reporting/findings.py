@@ -13,7 +13,7 @@ _F = TypeVar("_F", bound=NumberedFinding)
 
 
 @dataclass(frozen=True)
-class Origin:
+class FindingOrigin:
     """What the code that makes a finding knows about it. Grouping uses these facts, and never the message."""
 
     # Findings of one kind are grouped if this is equal. Without it, a finding stands alone.
@@ -52,7 +52,7 @@ class RankedCause(NamedTuple):
         return f"The same cause{shared} shows in {len(self.findings):,} places"
 
 
-def find_causes(findings: Sequence[tuple[Diagnostic, Origin]]) -> list[Cause]:
+def find_causes(findings: Sequence[tuple[Diagnostic, FindingOrigin]]) -> list[Cause]:
     """Group the findings, with the most harmful cause first.
 
     A NumberedFinding keeps its number, because files and `replay` use it. The others take the numbers that follow.

@@ -16,7 +16,7 @@ from shaketable.checkers.outages.history_index import Cycle, FaultSpan
 from shaketable.checkers.outages.verdict import add_to_scenario
 from shaketable.core.description.explanations import explanation_of
 from shaketable.core.units import show_duration
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 from shaketable.reporting.summary import Diagnostic
 
 _WRITING = ("write", "add", "enqueue", "transaction")
@@ -52,7 +52,7 @@ def _add_diagnostics(analysis: Analysis, summary: ConsistencySummary) -> None:
     place += [f"cycle {cycle.number}"] if scenario.cycles > 1 else []
     prefix = f"In {', '.join(place)}: " if place else ""
 
-    def add(level: str, kind: str, message: str, origin: Origin | None = None) -> None:
+    def add(level: str, kind: str, message: str, origin: FindingOrigin | None = None) -> None:
         add_to_scenario(analysis.diagnostics, scenario, level, Diagnostic(kind, prefix + message), origin)
 
     for example, message in findings_of(summary):

@@ -15,7 +15,7 @@ from shaketable.checkers.consistency.results import MOST_EXAMPLES, Anomaly, Clai
 from shaketable.checkers.consistency.summary import AnomalySummary, ConsistencySummary
 from shaketable.checkers.consistency.words import claim_in_words
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.findings import Origin, anchor
+from shaketable.reporting.findings import FindingOrigin, anchor
 from shaketable.reporting.harm import harm_of
 
 _EXAMPLES_SHOWN = 3
@@ -108,9 +108,9 @@ def notes_of(summary: ConsistencySummary) -> list[str]:
     return [*summary.notes, f"The history has anomalies that the claim ({summary.claim}) allows: {seen}."]
 
 
-def origin_of(summary: ConsistencySummary, kind: str, explanation: str = "") -> Origin:
+def origin_of(summary: ConsistencySummary, kind: str, explanation: str = "") -> FindingOrigin:
     """Anomalies of one kind in one model have the same cause, unless the run explains them differently."""
-    return Origin(
+    return FindingOrigin(
         cause=(summary.model, explanation),
         place=summary.scenario and f"{summary.scenario} (cycle {summary.cycle})",
         evidence=anchor("anomaly", kind, summary.model, summary.scenario, summary.cycle),

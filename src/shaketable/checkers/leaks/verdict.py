@@ -6,7 +6,7 @@ from shaketable.core.quantities import Unit, show_quantity
 from shaketable.core.units import show_duration
 from shaketable.meters.events import StressEnded
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 
 _UNDECIDED = {
     "steps": "grew in steps, and has not stood still for long enough since the last one",
@@ -35,7 +35,7 @@ def rate_in_words(per_s: float, unit: Unit) -> str:
 
 def _judge(trend: Growth, diagnostics: Diagnostics, unclear_level: str) -> None:
     if trend.leak:
-        diagnostics.add("finding", "leak", _leak_in_words(trend), Origin(evidence="leaks"))
+        diagnostics.add("finding", "leak", _leak_in_words(trend), FindingOrigin(evidence="leaks"))
     elif trend.shape in _UNDECIDED:
         message = f"'{trend.meter}' {_UNDECIDED[trend.shape]}, so it may leak. A longer run would tell."
         diagnostics.add(unclear_level, "may-leak", message)

@@ -10,7 +10,7 @@ from shaketable.checkers.outages.verdict import ScenarioJudge, add_to_scenario
 from shaketable.core.history.events import Call, CycleEnded, CycleStarted, FinalCallsStarted, PlannedScenario
 from shaketable.core.history.folder import History
 from shaketable.maths.histogram import Histogram
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 from shaketable.reporting.summary import Diagnostic
 
 _StatsByScenario = dict[str, dict[str, OperationStats]]
@@ -38,10 +38,10 @@ def judge_scenarios(analysis: Analysis) -> None:
     by_name = {scenario.name: scenario for scenario in scenarios}
     for name, recorded in index.diagnostics:
         if name is None:
-            diagnostics.add(recorded.level, recorded.kind, recorded.message, Origin(recorded.cause))
+            diagnostics.add(recorded.level, recorded.kind, recorded.message, FindingOrigin(recorded.cause))
         else:
             diagnostic = Diagnostic(recorded.kind, recorded.message)
-            add_to_scenario(diagnostics, by_name[name], recorded.level, diagnostic, Origin(recorded.cause))
+            add_to_scenario(diagnostics, by_name[name], recorded.level, diagnostic, FindingOrigin(recorded.cause))
 
     working = {name for each in scenarios for name, found in each.operations.items() if found.outcomes["ok"]}
     for scenario in scenarios:

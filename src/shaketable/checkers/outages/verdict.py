@@ -10,7 +10,7 @@ from shaketable.checkers.outages.summary import Judgement, OperationSummary, Out
 from shaketable.core.printable import without_page
 from shaketable.core.units import plural, show_duration, show_share
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.findings import Origin, anchor
+from shaketable.reporting.findings import FindingOrigin, anchor
 from shaketable.reporting.summary import Diagnostic
 
 _MOST_LATE = 0.1
@@ -32,10 +32,10 @@ def add_to_scenario(
     scenario: ScenarioSummary,
     level: str,
     diagnostic: Diagnostic,
-    origin: Origin | None = None,
+    origin: FindingOrigin | None = None,
 ) -> None:
     """Add a diagnostic to those of the run, and to those of the scenario that it concerns."""
-    origin = origin or Origin()
+    origin = origin or FindingOrigin()
     evidence = origin.evidence or anchor("scenario", scenario.name)
     origin = replace(origin, place=origin.place or scenario.name, evidence=evidence)
     diagnostics.add(level, diagnostic.kind, diagnostic.message, origin)
@@ -99,7 +99,7 @@ class ScenarioJudge:
                 "doubt", "no-heartbeat", f"The heartbeat '{name}' never reported that its part was alive: {detail}"
             )
 
-    def _add(self, level: str, kind: str, message: str, origin: Origin | None = None) -> None:
+    def _add(self, level: str, kind: str, message: str, origin: FindingOrigin | None = None) -> None:
         add_to_scenario(self._diagnostics, self._scenario, level, Diagnostic(kind, self._prefix + message), origin)
 
     def _faults(self) -> None:
@@ -176,13 +176,13 @@ class ScenarioJudge:
                 message = f"The {figure} was {requirements.shortfall(judgement)}."
                 self._add("finding", "requirement", message, self._origin(name, found, judgement))
 
-    def _origin(self, name: str, found: OperationSummary, judgement: Judgement) -> Origin:
+    def _origin(self, name: str, found: OperationSummary, judgement: Judgement) -> FindingOrigin:
         """Requirements have one cause if the outages that broke them came from the same faults."""
         faults = {judgement.fault} if judgement.fault else {each.fault or each.relapse_of for each in found.outages}
         if judgement.name == "p99" or not faults or None in faults:
-            return Origin()
+            return FindingOrigin()
         place = f"{name} in {self._scenario.name}" if self._prefix else name
-        return Origin((self._scenario.name, frozenset(faults)), "outages under the same faults", place)
+        return FindingOrigin((self._scenario.name, frozenset(faults)), "outages under the same faults", place)
 
     def _outages(self, name: str, found: OperationSummary, stats: OperationStats) -> None:
         for cycle, share in stats.mostly_down.items():

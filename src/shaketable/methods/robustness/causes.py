@@ -10,7 +10,7 @@ from urllib.parse import quote
 from shaketable.core.description.parameters import ODD_CHARACTERS
 from shaketable.core.error_text import ErrorText, is_specific
 from shaketable.methods.robustness.events import Explained
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 
 # Only for these kinds is a failure's detail the system's own message.
 _QUOTING_KINDS = ("internal-error", "valid-refused")
@@ -20,22 +20,22 @@ _ENCODING_HAZARDS = ("four-byte", "NUL", "lone surrogate")
 _CUT_OFF = frozenset({"connection", "closed", "reset", "refused", "broken", "pipe", "peer", "without", "reply"})
 
 
-def origin_of(failures: Sequence[Explained]) -> Origin:
+def origin_of(failures: Sequence[Explained]) -> FindingOrigin:
     """The origin of the finding that these failures make up."""
     first = failures[0]
     place = first.operation + (f" ({', '.join(first.factors.inputs)})" if first.factors.inputs else "")
     if first.kind not in _QUOTING_KINDS:
-        return Origin(place=place)
+        return FindingOrigin(place=place)
     error = ErrorText.of(first.detail, first.arguments)
     wording = error.wording if is_specific([word for word in error.wording if word not in _CUT_OFF]) else None
     if hazard := _encoding_hazard(failures):
         is_in_url = quote(ODD_CHARACTERS[hazard], errors="surrogatepass") in (first.curl or "")
         cause = (error.codes[:1], wording, hazard, is_in_url, _circumstances(first))
-        return Origin(cause, f"a {hazard} character{' in the URL' if is_in_url else ''}", place)
+        return FindingOrigin(cause, f"a {hazard} character{' in the URL' if is_in_url else ''}", place)
     if wording is None:
-        return Origin(place=place)
+        return FindingOrigin(place=place)
     cause_by_error = (error.codes[:1], wording, frozenset(first.factors.inputs.items()), _circumstances(first))
-    return Origin(cause_by_error, "the same error in a race" if _is_race(first) else "the same error", place)
+    return FindingOrigin(cause_by_error, "the same error in a race" if _is_race(first) else "the same error", place)
 
 
 def _encoding_hazard(failures: Sequence[Explained]) -> str | None:

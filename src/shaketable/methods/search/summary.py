@@ -21,7 +21,7 @@ from shaketable.methods.search.schedules.space import (
     may_find_no_victim,
 )
 from shaketable.methods.search.words import schedule_in_words
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 from shaketable.reporting.harm import Harm, harm_of
 from shaketable.reporting.summary import NumberedFinding, Summary
 
@@ -92,7 +92,7 @@ def summarise(header: RunStarted, record: SearchRecord) -> SearchSummary:
     _doubt_the_evidence(record, tried)
     # The search has already merged the failures that it takes for one cause.
     findings = [_finding(finding, record) for finding in record.findings.values()]
-    diagnostics.add_own_findings([(each, Origin(harm=_harm(each))) for each in findings], first=False)
+    diagnostics.add_own_findings([(each, FindingOrigin(harm=_harm(each))) for each in findings], first=False)
     diagnostics.account_for_ending(ended=record.has_ended, complete=record.is_complete, what="its trials were done")
     return SearchSummary(
         **diagnostics.head(header, record.elapsed_s, complete=record.has_ended and record.is_complete),

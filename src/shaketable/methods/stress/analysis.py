@@ -21,7 +21,7 @@ from shaketable.meters.events import StressEnded
 from shaketable.methods.stress.events import Broke, LoadTried, Shocked
 from shaketable.methods.stress.words import about_holds
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 from shaketable.reporting.summary import Diagnostic, Summary
 
 # An effect counts if it is at least this share of the mean reading.
@@ -115,7 +115,7 @@ def analyse_stress(history: History) -> StressAnalysis:
     header, readings, diagnostics = analysis.header, analysis.readings, analysis.diagnostics
     ended, elapsed_s = analysis.index.ending is not None, analysis.index.elapsed_s
     _take_recorded_diagnostics(analysis)
-    origin = Origin(evidence="meters" if readings.started and readings.count else None)
+    origin = FindingOrigin(evidence="meters" if readings.started and readings.count else None)
     diagnostics.add_own_findings(
         (Breakage(each.kind, each.message, each.inputs), origin) for each in readings.milestones(Broke)
     )

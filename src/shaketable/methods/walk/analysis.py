@@ -23,7 +23,7 @@ from shaketable.methods.walk.events import (
     WalkStarted,
 )
 from shaketable.reporting.diagnostics import Diagnostics
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 from shaketable.reporting.summary import NumberedFinding, Repeated, Summary
 
 _LONGEST_LISTED_WALK = 100_000
@@ -238,7 +238,7 @@ def analyse_walk(history: History) -> WalkAnalysis:
     found = _merged(found) if diagnostics.workers else found
     # The walk has already merged the failures that it takes for one defect.
     diagnostics.add_own_findings(
-        (_finding(number, each, header.tag), Origin()) for number, each in enumerate(found, start=1)
+        (_finding(number, each, header.tag), FindingOrigin()) for number, each in enumerate(found, start=1)
     )
     never = [NeverRan(name, seen.why_never(name)) for name in started.weights if name not in seen.calls]
     if not seen.replays:  # The replay of a finding judges each step as it is taken.

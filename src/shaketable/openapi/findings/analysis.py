@@ -11,7 +11,7 @@ from shaketable.openapi.findings.proofs import UnreadableProof, proof_from_text
 from shaketable.openapi.findings.summary import ApiFinding, ApiSummary, LearnedFact, RacedRequest, UntestedOperation
 from shaketable.openapi.findings.wording import failure_sentence, step_lines
 from shaketable.openapi.steps import Proof
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def analyse_api(history: History) -> ApiAnalysis:
     replay = f"shaketable replay {shlex.quote(str(history.path.parent))} --finding"
     # Each finding is already one cause, which causes.py has decided.
     index.diagnostics.add_own_findings(
-        (_finding(number, group, proofs.get(number), f"{replay} {number}"), Origin())
+        (_finding(number, group, proofs.get(number), f"{replay} {number}"), FindingOrigin())
         for number, group in groups.items()
     )
     add_doubts(index)

@@ -12,7 +12,7 @@ from shaketable.checkers.outages.verdict import add_to_scenario
 from shaketable.core.description.explanations import explanation_of
 from shaketable.core.history.events import CycleStarted, Event
 from shaketable.core.units import show_duration
-from shaketable.reporting.findings import Origin
+from shaketable.reporting.findings import FindingOrigin
 from shaketable.reporting.harm import harm_of
 from shaketable.reporting.summary import Diagnostic
 from shaketable.targets.systems.etcd.api.events import EtcdClientsFinished, EtcdClientsStarted, EtcdEvent
@@ -93,7 +93,7 @@ def _add_diagnostics(analysis: Analysis, cycle: Cycle, judgement: ApiJudgement) 
         why = explanation_of(given.rules if given else (), breach.kind, "etcd_api", types)
         more = f" There were {count} such cases." if count > 1 else ""
         message = f"{prefix}{breach.message}{_beside_faults(breach, cycle)}{more}{why}"
-        origin = Origin(("etcd_api", why), harm=harm_of([kind], otherwise="anomaly"))
+        origin = FindingOrigin(("etcd_api", why), harm=harm_of([kind], otherwise="anomaly"))
         add_to_scenario(analysis.diagnostics, scenario, "finding", Diagnostic(breach.kind, message), origin)
     for doubt in judgement.doubts:
         add_to_scenario(analysis.diagnostics, scenario, "doubt", Diagnostic("etcd_api", prefix + doubt))
