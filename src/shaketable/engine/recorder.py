@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from math import floor
 from typing import Any, Literal
 
 from shaketable.core.debug_log import log
@@ -32,7 +33,7 @@ class Recorder:
 
     def now(self) -> float:
         """Seconds since the run began, in whole microseconds. The arithmetic is several times quicker than `round`."""
-        return (time.monotonic() - self._origin) * 1e6 // 1 / 1e6
+        return floor((time.monotonic() - self._origin) * 1e6) / 1e6
 
     def record(self, event: Event) -> None:
         """Record an event. Calls and steps are too many to mask here, so the code that makes them masks their texts."""

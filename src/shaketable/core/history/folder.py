@@ -26,7 +26,7 @@ HISTORY = "history.jsonl"
 _PRODUCTS = (HISTORY, "summary.json", "report.html", "junit.xml", "services")
 _LONGEST_LINE = 16 * 2**20
 _MOST_UNWRITTEN = 10_000
-_CALLS_WAIT_S = 0.002
+_CALLS_WAIT_S = 0.01
 _BLOCK = 2**16
 _encoder = msgspec.json.Encoder(enc_hook=repr)
 
@@ -93,7 +93,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 class HistoryWriter:
-    """Appends each event at once, except that calls on an event loop wait 2 ms to share a write.
+    """Appends each event at once, except that calls on an event loop wait 10 ms to share a write.
 
     After a write fails, it keeps the important events in memory.
     """

@@ -3,8 +3,8 @@
 import asyncio
 import resource
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
+from math import floor
 from typing import Any
 
 import msgspec
@@ -28,8 +28,7 @@ _FILES_KEPT_FOR_HEALING = 192
 _OUT_OF_FILES = Answer("dropped", "the tester is out of open files (raise `ulimit -n`)")
 
 
-@dataclass
-class Attempt:
+class Attempt(msgspec.Struct):
     """One call of an operation. Its times are in seconds on the recorder's clock."""
 
     operation: Operation
@@ -227,7 +226,7 @@ class Invoker:
 
 def _microseconds(seconds: float) -> float:
     """The same as `round(seconds, 6)`, but several times faster, which matters because each call needs it twice."""
-    return (seconds * 1e6 + 0.5) // 1 / 1e6
+    return floor(seconds * 1e6 + 0.5) / 1e6
 
 
 def cancelled_answer(attempt: Attempt) -> Answer:

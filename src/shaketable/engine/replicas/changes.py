@@ -72,6 +72,8 @@ class FaultWindows:
         self._by_id: dict[int, FaultWindow] = {}
 
     def on_event(self, event: Event) -> None:
+        if event.is_frequent:
+            return
         if isinstance(event, FaultStarted):
             self._by_id[event.id] = FaultWindow(event.name, event.hosts, event.t)
         elif isinstance(event, FaultEnded | FaultMissed) and event.id in self._by_id:

@@ -25,6 +25,9 @@ _MOST_OVERRUN_S = 1.0
 _LOOK_AGAIN_S = 0.05
 # Calls that are due go out together, but no more than this before the loop reads replies and heals.
 _MOST_AT_ONCE = 32
+# To wake for a call costs more than the call. So a load this fast wakes this late, and sends what is due by then.
+_FAST_PER_S = 5000
+_GATHER_S = 0.001
 _TOO_MANY = Answer("dropped", "too many calls were in flight (raise `max_in_flight`)")
 
 
@@ -104,7 +107,8 @@ class LoadGenerator:
                 await self._keep_rate(calls, start, start + duration_s)
             elif isinstance(schedule, FixedTimes | Count | Rate):
                 times = call_times(schedule, duration_s, self._timing)
-                await self._keep_schedule(calls, zip(times, itertools.repeat(None)), start, duration_s)
+                gather_s = _GATHER_S if _is_fast(schedule, duration_s) else 0.0
+                await self._keep_schedule(calls, zip(times, itertools.repeat(None)), start, duration_s, gather_s)
             elif schedule.live:
                 await self._follow(calls, schedule, start + duration_s)
             else:
@@ -165,6 +169,7 @@ class LoadGenerator:
         arrivals: Iterator[tuple[float, LoggedRequest | None]],
         start: float,
         duration_s: float,
+        gather_s: float = 0.0,
     ) -> None:
         now = self._runner.recorder.now
         seen = now()  # The clock is read again only for a call that was not yet due at the last reading.
@@ -173,7 +178,7 @@ class LoadGenerator:
                 return
             self.next_due = due = start + time_s
             if self._at_once >= _MOST_AT_ONCE or (due > seen and due > (seen := now())):
-                await self._wait_until(due)
+                await self._wait_until(due if self._at_once >= _MOST_AT_ONCE else due + gather_s)
                 if self._fell_behind(start + duration_s):
                     return
             self._send(calls, due, request)
@@ -226,3 +231,10 @@ class LoadGenerator:
         elif ok:
             self._defect = ok
             self.end()
+
+
+def _is_fast(schedule: FixedTimes | Count | Rate, duration_s: float) -> bool:
+    """Fixed times and bursts never count as fast, because their exact spacing is their purpose."""
+    if isinstance(schedule, FixedTimes) or schedule.arrivals == "bursts":
+        return False
+    return schedule.per_s >= _FAST_PER_S if isinstance(schedule, Rate) else schedule.count >= _FAST_PER_S * duration_s

@@ -23,6 +23,7 @@ from shaketable.protocols.http.mix import ConnectionMix
 from shaketable.protocols.http.reply import BadReply, ReplyReader
 from shaketable.protocols.http.wire import Wire
 
+_LONGEST_KNOWN_REPLY = 4096
 _CLOSED = Answer("unknown", "the connection broke: the server closed it")
 
 
@@ -44,7 +45,9 @@ class Exchange(msgspec.Struct, eq=False):
             self.done = self.carrier = None
             if self.connection == "new":
                 self.mix.new_call_ended(ok=answer.ok)
-            done(msgspec.structs.replace(answer, connection=self.connection))
+            if answer.connection != self.connection:
+                answer = msgspec.structs.replace(answer, connection=self.connection)
+            done(answer)
 
     def cancel(self) -> None:
         if self.carrier:
@@ -59,6 +62,15 @@ class Exchange(msgspec.Struct, eq=False):
         if retry_after_s is None and location is None and not self.call_spec.keeps_headers:
             return answer
         return msgspec.structs.replace(answer, retry_after_s=retry_after_s, location=location, headers=reader.headers)
+
+
+class _KnownReply(msgspec.Struct):
+    """A whole reply and its answer. The same bytes in reply to the same kind of call need not be parsed again."""
+
+    data: bytes
+    call_spec: CallSpec
+    is_head: bool
+    answer: Answer
 
 
 class Connection(asyncio.BufferedProtocol):
@@ -86,6 +98,7 @@ class Connection(asyncio.BufferedProtocol):
         self._idle, self._idle_limit, self._send_on_new = idle, idle_limit, send_on_new
         self._buffer, self._reader = buffer, ReplyReader()
         self._exchange: Exchange | None = None
+        self._known: _KnownReply | None = None
         self._had_grace = self._is_cancelled = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = math.inf
@@ -134,12 +147,11 @@ class Connection(asyncio.BufferedProtocol):
             self._closed_by_server(_CLOSED)
             return
         try:
-            reader.feed(self._buffer[:nbytes])
-            if not reader.is_complete:
-                return
-            answer = exchange.judge(reader)
+            answer = self._read(self._buffer[:nbytes].tobytes(), exchange)
         except BadReply as error:
             self._end(Answer("failed", str(error)))
+            return
+        if answer is None:
             return
         if reader.status == 408:
             self._closed_by_server(answer, may_be_idle_close=True)
@@ -155,6 +167,21 @@ class Connection(asyncio.BufferedProtocol):
             if self._due < self._timer_due:
                 self._set_timer()
             exchange.finish(answer)
+
+    def _read(self, data: bytes, exchange: Exchange) -> Answer | None:
+        """Take a piece of a reply, and return the answer if that completes it. Raises BadReply."""
+        reader, known, call_spec, is_head = self._reader, self._known, exchange.call_spec, self._wire.is_head
+        # With `expect` or a logged request, the answer depends on more than the reply.
+        stands_alone = call_spec.expect is None and exchange.request is None and not reader.has_begun
+        if stands_alone and known and known.data == data and known.call_spec is call_spec and known.is_head == is_head:
+            return known.answer
+        reader.feed(data)
+        if not reader.is_complete:
+            return None
+        answer = msgspec.structs.replace(exchange.judge(reader), connection=exchange.connection)
+        if stands_alone and max(len(data), len(answer.reply or "")) <= _LONGEST_KNOWN_REPLY:
+            self._known = _KnownReply(data, call_spec, is_head, answer)
+        return answer
 
     def eof_received(self) -> None:
         exchange, reader = self._exchange, self._reader

@@ -43,7 +43,7 @@ class ReplyReader:
         self._all_headers = [] if keeps_headers else None
         self.status = self._outside_body = 0
 
-    def feed(self, data: memoryview) -> None:
+    def feed(self, data: bytes) -> None:
         try:
             self._parser.feed_data(data)
         except HttpParserUpgrade:
