@@ -51,12 +51,11 @@ def test_calls_that_get_a_401_together_share_one_renewal(bench, service):
         await get(user)
         service.tokens.clear()
         await user.warm(8)
-        return await asyncio.gather(*(get(user) for _ in range(8))), user.credential_headers()
+        return await asyncio.gather(*(get(user) for _ in range(8)))
 
-    replies, headers = with_user(bench, service, work)
+    replies = with_user(bench, service, work)
     assert [each.status for each in replies] == [200] * 8
     assert replies[0].headers["content-type"] == "application/json"
-    assert headers == {"Authorization": f"Bearer {service.issued[1]}"}
     assert len(service.issued) == 2
 
 

@@ -47,6 +47,7 @@ class Attempt(msgspec.Struct):
     sent: float | None = None
     # When the first reply came, for an operation that has `until`.
     accepted: float | None = None
+    ended: float | None = None
 
 
 # Starts a call, or returns None if it had to be dropped.
@@ -129,9 +130,10 @@ class Invoker:
 
     def record(self, attempt: Attempt, answer: Answer) -> None:
         recorder = self._recorder
+        attempt.ended = ended = recorder.now()
         recorder.record(
             Call(
-                t=recorder.now(),
+                t=ended,
                 operation=attempt.operation.name,
                 number=attempt.number,
                 due=_microseconds(attempt.due),

@@ -225,7 +225,7 @@ class LoadGenerator:
         del self._in_flight[attempt.number]
         self._call_ended.set()
         if ok is True:
-            took_s = self._runner.recorder.now() - attempt.due
+            took_s = (attempt.ended or self._runner.recorder.now()) - attempt.due
             if took_s > self.slowest_s:
                 self.slowest_s = took_s
         elif ok:

@@ -24,6 +24,7 @@ from shaketable.engine.calls.answers import Answer, could_not_start, no_answer
 from shaketable.engine.hosts.deadline import deadline
 from shaketable.protocols.http.connection import Connection, Exchange
 from shaketable.protocols.http.mix import ConnectionMix
+from shaketable.protocols.http.poller import Poller
 from shaketable.protocols.http.pool import ConnectionPool
 from shaketable.protocols.http.requests import RequestSpec, build_request
 from shaketable.protocols.http.wire import Origin, Tls, Wire, encode
@@ -51,6 +52,7 @@ class HttpClient:
         tls_context(Tls(verify=True))  # Loading the machine's certificates is slow, and no timed call should pay.
         self._loop = asyncio.get_running_loop()
         self._buffer = memoryview(bytearray(2**18))
+        self._poller = Poller()
         self._pools: dict[Origin, ConnectionPool] = {}
         self._connections: WeakSet[Connection] = WeakSet()
         self._connecting: set[asyncio.Task[None]] = set()
@@ -63,6 +65,7 @@ class HttpClient:
             pool.close()
         for connection in list(self._connections):
             connection.cancel()
+        self._poller.close()
         await asyncio.sleep(0)  # Their sockets close on the loop's next turn.
 
     async def call(
@@ -181,7 +184,10 @@ class HttpClient:
             opened = await start_connection(await pool.addresses(turn), happy_eyeballs_delay=_NEXT_ADDRESS_AFTER_S)
         connection = Connection(pool.idle_of(turn) if keep else None, pool.idle_limit, self._buffer, self._send_on_new)
         if origin.tls is None:
-            return await self._loop.create_connection(lambda: connection, sock=opened)
+            transport, _ = await self._loop.create_connection(lambda: connection, sock=opened)
+            if not transport.is_closing():
+                connection.read_through(self._poller, opened)
+            return transport, connection
         return await self._loop.create_connection(
             lambda: connection,
             sock=opened,

@@ -7,6 +7,7 @@ import socket
 import sys
 import termios
 from collections.abc import Callable
+from functools import partial
 from time import monotonic
 from typing import Literal, cast
 
@@ -20,10 +21,12 @@ from shaketable.engine.hosts.deadline import grace_s
 from shaketable.protocols.http.idle import LONGEST_IDLE_S, IdleLimit
 from shaketable.protocols.http.judging import judge_http
 from shaketable.protocols.http.mix import ConnectionMix
+from shaketable.protocols.http.poller import Poller
 from shaketable.protocols.http.reply import BadReply, ReplyReader
 from shaketable.protocols.http.wire import Wire
 
-_LONGEST_KNOWN_REPLY = 4096
+_READ_BYTES = 2**16
+_LONGEST_KNOWN_REPLY = 8192
 _CLOSED = Answer("unknown", "the connection broke: the server closed it")
 
 
@@ -81,6 +84,7 @@ class Connection(asyncio.BufferedProtocol):
 
     _transport: asyncio.Transport
     _wire: Wire
+    _recv: Callable[[int], bytes]
 
     def __init__(
         self,
@@ -99,7 +103,8 @@ class Connection(asyncio.BufferedProtocol):
         self._buffer, self._reader = buffer, ReplyReader()
         self._exchange: Exchange | None = None
         self._known: _KnownReply | None = None
-        self._had_grace = self._is_cancelled = False
+        self._has_reply_begun = self._had_grace = self._is_cancelled = False
+        self._stop_reading: Callable[[], None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = math.inf
         self._due = math.inf  # The exchange's deadline, or when the connection will have been idle too long.
@@ -110,7 +115,7 @@ class Connection(asyncio.BufferedProtocol):
     def send(self, wire: Wire, exchange: Exchange, now: float) -> None:
         self._exchange, exchange.carrier = exchange, self
         self._wire, self._sent_at, self._had_grace = wire, now, False
-        self._reader.expect(wire.is_head, exchange.call_spec.longest_reply, exchange.call_spec.keeps_headers)
+        self._has_reply_begun = False
         self._due = exchange.due
         if self._due < self._timer_due:
             self._set_timer()
@@ -133,6 +138,9 @@ class Connection(asyncio.BufferedProtocol):
             self._idle.pop(self, None)
         if self._timer:
             self._timer.cancel()
+        if self._stop_reading:
+            self._stop_reading()
+            self._stop_reading = None  # Another socket may soon have the same descriptor.
         self._transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -142,57 +150,96 @@ class Connection(asyncio.BufferedProtocol):
         return self._buffer
 
     def buffer_updated(self, nbytes: int) -> None:
-        exchange, reader = self._exchange, self._reader
+        self._receive(self._buffer[:nbytes].tobytes())
+
+    def read_through(self, poller: Poller, sock: socket.socket) -> None:
+        """Read from the socket itself from now on, which is quicker. The transport still writes and closes."""
+        self._transport.pause_reading()
+        self._recv, descriptor = sock.recv, sock.fileno()
+        poller.watch(descriptor, self._read_socket)
+        self._stop_reading = partial(poller.forget, descriptor)
+
+    def _read_socket(self) -> None:
+        try:
+            if data := self._recv(_READ_BYTES):
+                self._receive(data)
+            else:
+                self.eof_received()
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            self.connection_lost(error)
+        except Exception as defect:  # The call must end all the same, as it does under a transport.
+            self.connection_lost(defect)
+            raise
+
+    def _receive(self, data: bytes) -> None:
+        exchange = self._exchange
         if exchange is None:  # No call is waiting, so this is something like a 408 before a close.
             self._closed_by_server(_CLOSED)
             return
+        known, wire = self._known, self._wire
+        if (
+            known
+            and known.data == data
+            and known.call_spec is exchange.call_spec
+            and known.is_head == wire.is_head
+            and exchange.request is None
+            and not self._has_reply_begun
+        ):
+            answer = known.answer
+        elif parsed := self._parse(data, exchange, wire):
+            answer = parsed
+        else:
+            return
+        # A server may answer before it has read all of the request.
+        if self._idle is None or wire.closes or self._transport.get_write_buffer_size():
+            self._end(answer)
+            return
+        self._exchange = self._idle[self] = None
+        self.idle_since = now = monotonic()
+        self.last_call_s, self._due = now - self._sent_at, now + LONGEST_IDLE_S
+        if self._due < self._timer_due:
+            self._set_timer()
+        exchange.finish(answer)
+
+    def _parse(self, data: bytes, exchange: Exchange, wire: Wire) -> Answer | None:
+        """Take a piece of a reply. Returns None if more must come, or if the reply has ended the connection."""
+        reader, call_spec, is_first = self._reader, exchange.call_spec, not self._has_reply_begun
+        if is_first:
+            self._has_reply_begun = True
+            reader.expect(wire.is_head, call_spec.longest_reply, call_spec.keeps_headers)
         try:
-            answer = self._read(self._buffer[:nbytes].tobytes(), exchange)
+            reader.feed(data)
+            if not reader.is_complete:
+                return None
+            answer = exchange.judge(reader)
         except BadReply as error:
             self._end(Answer("failed", str(error)))
-            return
-        if answer is None:
-            return
+            return None
         if reader.status == 408:
             self._closed_by_server(answer, may_be_idle_close=True)
-        # A server may answer before it has read all of the request.
-        elif (
-            self._idle is None or not reader.is_reusable or self._wire.closes or self._transport.get_write_buffer_size()
-        ):
-            self._end(answer)
-        else:
-            self._exchange = self._idle[self] = None
-            self.idle_since = now = monotonic()
-            self.last_call_s, self._due = now - self._sent_at, now + LONGEST_IDLE_S
-            if self._due < self._timer_due:
-                self._set_timer()
-            exchange.finish(answer)
-
-    def _read(self, data: bytes, exchange: Exchange) -> Answer | None:
-        """Take a piece of a reply, and return the answer if that completes it. Raises BadReply."""
-        reader, known, call_spec, is_head = self._reader, self._known, exchange.call_spec, self._wire.is_head
-        # With `expect` or a logged request, the answer depends on more than the reply.
-        stands_alone = call_spec.expect is None and exchange.request is None and not reader.has_begun
-        if stands_alone and known and known.data == data and known.call_spec is call_spec and known.is_head == is_head:
-            return known.answer
-        reader.feed(data)
-        if not reader.is_complete:
             return None
-        answer = msgspec.structs.replace(exchange.judge(reader), connection=exchange.connection)
-        if stands_alone and max(len(data), len(answer.reply or "")) <= _LONGEST_KNOWN_REPLY:
-            self._known = _KnownReply(data, call_spec, is_head, answer)
+        if not reader.is_reusable:
+            self._end(answer)
+            return None
+        answer = msgspec.structs.replace(answer, connection=exchange.connection)
+        # With `expect` or a logged request, the answer depends on more than the reply.
+        stands_alone = is_first and call_spec.expect is None and exchange.request is None
+        if stands_alone and len(data) + len(answer.reply or "") <= _LONGEST_KNOWN_REPLY:
+            self._known = _KnownReply(data, call_spec, wire.is_head, answer)
         return answer
 
     def eof_received(self) -> None:
         exchange, reader = self._exchange, self._reader
-        if exchange and reader.ends_with_connection:
+        if exchange and self._has_reply_begun and reader.ends_with_connection:
             try:
                 answer = exchange.judge(reader)
             except BadReply as error:
                 answer = Answer("failed", str(error))
             self._end(answer)
         else:
-            self._closed_by_server(_CLOSED, may_be_idle_close=not reader.has_begun)
+            self._closed_by_server(_CLOSED, may_be_idle_close=not self._has_reply_begun)
 
     def connection_lost(self, error: Exception | None) -> None:
         answer = Answer("unknown", f"the connection broke: {error}") if error else _CLOSED

@@ -64,10 +64,6 @@ class ReplyReader:
         return bool(self.status) and not chunked and b"content-length" not in self._headers
 
     @property
-    def has_begun(self) -> bool:
-        return bool(self.status or self._outside_body)
-
-    @property
     def retry_after_s(self) -> float | None:
         """The Retry-After header, which `take_text` forgets. A date counts as one second."""
         value = self._headers.get(b"retry-after")

@@ -130,14 +130,6 @@ class HttpUser:
             built.headers.setdefault("Content-Type", "application/octet-stream")
         return curl_command(built, self._http)
 
-    def credential_headers(self) -> dict[str, str]:
-        """The headers that the user adds to a request at this moment."""
-        return self._built("GET", "/", {}, None, self._credentials("/")).headers
-
-    def credential_query(self) -> dict[str, str]:
-        """The query fields that the user adds to a request at this moment."""
-        return dict(self._credentials("/").query)
-
     async def close(self) -> None:
         await self._client.close()
 
