@@ -86,7 +86,7 @@ def watch(status_at, *, varies):
     ]
     for call in calls:
         call.arguments = {"n": call.number} if varies else None
-        statuses.check(call)
+        statuses.check([call])
     return sum(call.outcome == "failed" for call in calls), [level for level, _ in statuses.diagnostics("home")]
 
 

@@ -24,11 +24,11 @@ def test_calls_come_back_in_order_however_late_or_lost_and_few_are_held(order, l
     calls, taken = [events.Call(0, "a", number, 0, "ok", 0) for number in order if number not in lost], []
     with patch.object(history_index, "MOST_OVERTAKEN", patience), patch.object(ordering, "MOST_OVERTAKEN", patience):
         (cycle,) = history_index.HistoryIndex(HEADER, [events.CycleStarted(0, "s", 1), *calls]).cycles
-        in_order = ordering.InOrder(lambda call: taken.append(call.number), cycle.stragglers["a"])
+        in_order = ordering.InOrder(cycle.stragglers["a"])
     for count, call in enumerate(calls, start=1):
-        in_order.add(call)
+        taken += [each.number for each in in_order.add([call])]
         assert len({each.number for each in calls[:count]} - set(taken)) <= patience
-    in_order.finish()
+    taken += [each.number for each in in_order.finish()]
     assert taken == sorted(set(order) - lost)
 
 

@@ -1,13 +1,14 @@
 """The second pass over a history, which measures each scenario and judges it against its requirements."""
 
 from shaketable.checkers.analysis import Analysis
+from shaketable.checkers.outages.batches import in_batches
 from shaketable.checkers.outages.history_index import Cycle, HistoryIndex
 from shaketable.checkers.outages.injections import injection
 from shaketable.checkers.outages.operation_stats import CycleStats, OperationStats
 from shaketable.checkers.outages.summary import ScenarioSummary
 from shaketable.checkers.outages.timeline import Timeline
 from shaketable.checkers.outages.verdict import ScenarioJudge, add_to_scenario
-from shaketable.core.history.events import Call, CycleEnded, CycleStarted, FinalCallsStarted, PlannedScenario
+from shaketable.core.history.events import CycleEnded, CycleStarted, FinalCallsStarted, PlannedScenario
 from shaketable.core.history.folder import History
 from shaketable.maths.histogram import Histogram
 from shaketable.reporting.findings import FindingOrigin
@@ -65,11 +66,14 @@ def _second_pass(
     coming = iter(index.cycles)
     cycle: Cycle | None = None
     current: dict[str, CycleStats] = {}
-    for event in history:
-        if isinstance(event, Call):
-            if cycle and event.operation in current:
-                current[event.operation].add(event)
-                timelines[cycle.scenario].add(cycle, event)
+    for event in in_batches(history):
+        if isinstance(event, dict):
+            for operation, calls in event.items():
+                if cycle and operation in current:
+                    current[operation].add(calls)
+                    timeline = timelines[cycle.scenario]
+                    for call in calls:
+                        timeline.add(cycle, call)
         elif isinstance(event, CycleEnded | FinalCallsStarted):
             cycle = None  # The calls that follow, until the next cycle starts, are no part of the figures.
         elif isinstance(event, CycleStarted) and event.scenario in all_stats:

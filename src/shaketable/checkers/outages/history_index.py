@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
+from shaketable.checkers.outages.batches import in_batches
 from shaketable.core.history import events
 from shaketable.maths.histogram import Histogram
 from shaketable.meters.events import StressStarted
@@ -104,16 +105,6 @@ class Cycle:
     stragglers: dict[str, list[events.Call]] | None = None  # None if there was no first pass.
 
 
-@dataclass(slots=True)
-class _Calls:
-    """What the first pass gathers about one operation's calls in the current cycle."""
-
-    quiet: Histogram
-    disturbed: Histogram
-    stragglers: list[events.Call]
-    highest: int = 0
-
-
 class HistoryIndex:
     """Holds the parts of a history that are small enough to keep in memory.
 
@@ -139,15 +130,15 @@ class HistoryIndex:
         self._quiet: defaultdict[tuple[str, str], Histogram] = defaultdict(Histogram)
         self._disturbed: defaultdict[tuple[str, str], Histogram] = defaultdict(Histogram)
         self._cycle: Cycle | None = None
-        self._calls: dict[str, _Calls] = {}
+        self._highest: dict[str, int] = {}  # The highest number among each operation's calls in the current cycle.
         self._is_load_over = False
         self._latest = 0.0  # The time of the latest event in the current cycle.
-        for event in history:
-            if event.t > self._latest:
-                self._latest = event.t
-            if type(event) is events.Call:
-                self._take_call(event)
+        for event in in_batches(history):
+            if isinstance(event, dict):
+                for operation, calls in event.items():
+                    self._take_calls(operation, calls)
             else:
+                self._latest = max(self._latest, event.t)
                 self._catch_up()
                 self._keep(event)
                 self._take(event)
@@ -173,23 +164,27 @@ class HistoryIndex:
         if cycle:  # A cycle whose end was not recorded lasts until its last event.
             cycle.end = max(cycle.end, min(self._latest, cycle.start + self._durations[cycle.scenario]))
 
-    def _take_call(self, call: events.Call) -> None:
-        """This runs for every call, so it looks up one cached record and does as little else as it can."""
-        if (seen := self._calls.get(call.operation)) is None:
-            if (cycle := self._cycle) is None or cycle.stragglers is None:
-                return
-            if self._is_load_over:
-                cycle.final_calls.setdefault(call.operation, []).append(call)
-                return
-            key, stragglers = (cycle.scenario, call.operation), cycle.stragglers.setdefault(call.operation, [])
-            seen = self._calls[call.operation] = _Calls(self._quiet[key], self._disturbed[key], stragglers)
-        if call.number > seen.highest:
-            seen.highest = call.number
-        elif call.number < seen.highest - MOST_OVERTAKEN:
-            seen.stragglers.append(call)
-        if call.outcome == "ok":
-            is_quiet = not self._in_place and call.due >= self._quiet_since
-            (seen.quiet if is_quiet else seen.disturbed).add(call.t - call.due)
+    def _take_calls(self, operation: str, calls: list[events.Call]) -> None:
+        self._latest = max(self._latest, *[call.t for call in calls])
+        if (cycle := self._cycle) is None or cycle.stragglers is None:
+            return
+        if self._is_load_over:
+            cycle.final_calls.setdefault(operation, []).extend(calls)
+            return
+        stragglers, highest = cycle.stragglers.setdefault(operation, []), self._highest.get(operation, 0)
+        quiet_since = _NEVER if self._in_place else self._quiet_since
+        quiet_s: list[float] = []
+        disturbed_s: list[float] = []
+        for call in calls:
+            if call.number > highest:
+                highest = call.number
+            elif call.number < highest - MOST_OVERTAKEN:
+                stragglers.append(call)
+            if call.outcome == "ok":
+                (quiet_s if call.due >= quiet_since else disturbed_s).append(call.t - call.due)
+        self._highest[operation] = highest
+        self._quiet[cycle.scenario, operation].add_all(quiet_s)
+        self._disturbed[cycle.scenario, operation].add_all(disturbed_s)
 
     def _keep(self, event: events.Event) -> None:
         if isinstance(event, _ALWAYS_KEPT):
@@ -204,13 +199,13 @@ class HistoryIndex:
         match event:
             case events.CycleStarted() if event.scenario in self._durations:
                 self._cycle = Cycle(event.scenario, event.cycle, event.t, event.t, stragglers={})
-                self._calls, self._latest, self._is_load_over = {}, event.t, False
+                self._highest, self._latest, self._is_load_over = {}, event.t, False
                 self.cycles.append(self._cycle)
             case events.FinalCallsStarted():
-                self._calls, self._is_load_over = {}, True
+                self._is_load_over = True
             case events.CycleEnded() if cycle:
                 cycle.end, cycle.complete = event.loaded_until, event.complete
-                self._cycle, self._calls = None, {}
+                self._cycle = None
             case events.FaultStarted() if cycle:
                 self._faults[event.id] = FaultSpan(
                     event.name, event.t, event.lasts_s, event.t - event.due, hosts=event.hosts, type=event.type

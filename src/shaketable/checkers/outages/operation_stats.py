@@ -53,21 +53,19 @@ class OperationStats:
         self.dropped_while_up = 0
         self.why_dropped: str | None = None
 
-    def count(self, call: Call) -> None:
-        """Count a call's outcome, latency and lag."""
-        self.outcomes[call.outcome] += 1
-        self.lag.add(call.lag_s)
-        if call.lag_s > LATE_S:
-            self.late += 1
-        if call.accepted is not None:
-            self.accepted.add(call.accepted - call.due)
-        if call.outcome == "ok":
-            self.latency.add(call.t - call.due)
-            return
-        if call.outcome != "dropped" and timed_out(call, self.planned.timeout_s):
-            self.timed_out += 1
-        if call.detail and (call.detail in self.errors or len(self.errors) < _MOST_DISTINCT_ERRORS):
-            self.errors[call.detail] += 1
+    def count(self, calls: Sequence[Call]) -> None:
+        """Count the calls' outcomes, latencies and lags."""
+        lags_s = [call.lag_s for call in calls]
+        self.lag.add_all(lags_s)
+        self.late += len([lag_s for lag_s in lags_s if lag_s > LATE_S])
+        self.outcomes.update([call.outcome for call in calls])
+        self.accepted.add_all([call.accepted - call.due for call in calls if call.accepted is not None])
+        self.latency.add_all([call.t - call.due for call in calls if call.outcome == "ok"])
+        for call in [call for call in calls if call.outcome != "ok"]:
+            if call.outcome != "dropped" and timed_out(call, self.planned.timeout_s):
+                self.timed_out += 1
+            if call.detail and (call.detail in self.errors or len(self.errors) < _MOST_DISTINCT_ERRORS):
+                self.errors[call.detail] += 1
 
     def judge(self, *, planned_s: float, complete: bool) -> list[Judgement]:
         """Compare the figures with the operation's requirements, and with those of the faults."""
@@ -121,14 +119,13 @@ def _percentiles(histogram: Histogram) -> Latency:
 
 
 class CycleStats:
-    """Adds the calls of one cycle to an operation's statistics. Call `add` for each call, and then `finish`."""
+    """Adds the calls of one cycle to an operation's statistics. Give them to `add`, and then call `finish`."""
 
     def __init__(self, stats: OperationStats, cycle: Cycle, operation: str) -> None:
         self._stats, self._cycle, self._operation = stats, cycle, operation
         self._usual_s = stats.usual_s or 0.0
         self._finder = OutageFinder(cycle.start, self._usual_s)
-        self._order = InOrder(self._in_order, None if cycle.stragglers is None else cycle.stragglers.get(operation, []))
-        self.add = self._order.add
+        self._order = InOrder(None if cycle.stragglers is None else cycle.stragglers.get(operation, []))
         self._injected = [fault for fault in cycle.faults if fault.held is not None]
         self._sweep = FaultSweep(self._injected, _watched_until)
         self._seen: defaultdict[int, int] = defaultdict(int)
@@ -141,15 +138,18 @@ class CycleStats:
         self._scopes = [scope for scope in stats.scopes if scope.counts_calls]
         self._under: set[str] = set()  # The faults with a requirement that the latest call counted for.
 
+    def add(self, calls: list[Call]) -> None:
+        """Take the next calls of the history. Many at once cost less for each."""
+        self._take(self._order.add(calls))
+
     def finish(self) -> None:
         """Attribute the cycle's outages to its faults, and add the results to the totals."""
-        self._order.finish()
+        self._take(self._order.finish())
         gaps, cycle = self._connections.join_outages(self._finder.gaps), self._cycle
         difference = self._connections.note()
         if difference and not self._stats.connections_differed:
             self._stats.connections_differed = (cycle.number, difference)
-        for call in cycle.final_calls.get(self._operation, []):
-            self._stats.statuses.check(call)
+        self._stats.statuses.check(cycle.final_calls.get(self._operation, []))
         self._advance(max(cycle.end, self._last_due))
         end = max(cycle.end, self._last_due, *(gap.end or 0 for gap in gaps[-1:]))
         self._stats.observed_s += end - cycle.start
@@ -175,35 +175,36 @@ class CycleStats:
         if share > 0.5:
             self._stats.mostly_down[cycle.number] = share
 
-    def _in_order(self, call: Call) -> None:
-        """Take the next call in the order they were due. This runs for every call, so it skips what it can."""
-        stats = self._stats
-        if call.outcome == "abandoned":
-            return
-        if call.lost:
-            stats.lost[call.outcome] += 1
-            return
-        stats.statuses.check(call)
-        stats.count(call)
-        if call.outcome == "dropped":
-            # Calls pile up behind an outage. At any other time a drop is the load generator's doing.
-            if not self._finder.is_down(call.due):
-                stats.dropped_while_up += 1
-                stats.why_dropped = call.detail
-            elif self._scopes:
+    def _take(self, calls: list[Call]) -> None:
+        """Take the next calls in the order in which they were due."""
+        stats, finder, connections = self._stats, self._finder, self._connections
+        stats.lost.update([call.outcome for call in calls if call.lost and call.outcome != "abandoned"])
+        calls = [call for call in calls if not call.lost and call.outcome != "abandoned"]
+        stats.statuses.check(calls)
+        stats.count(calls)
+        for call in calls:
+            if call.outcome == "dropped":
+                self._take_dropped(call)
+                continue
+            self._calls += 1
+            self._advance(call.due)
+            finder.add(call)
+            connections.add(call)
+            if call.t >= self._sweep.clear_until:
+                self._meet_faults(call)
+            elif self._last_met:
+                self._last_met = []
+            slow = call.t - call.due > stats.slow_s and call.outcome == "ok"
+            self._last_was_slow = slow and not finder.is_down(call.due)
+            if self._scopes:
                 self._add_to_scopes(call)
-            return
-        self._calls += 1
-        self._advance(call.due)
-        self._finder.add(call)
-        self._connections.add(call)
-        if call.t >= self._sweep.clear_until:
-            self._meet_faults(call)
-        elif self._last_met:
-            self._last_met = []
-        slow = call.t - call.due > stats.slow_s and call.outcome == "ok"
-        self._last_was_slow = slow and not self._finder.is_down(call.due)
-        if self._scopes:
+
+    def _take_dropped(self, call: Call) -> None:
+        """Calls pile up behind an outage. At any other time a drop is the load generator's doing."""
+        if not self._finder.is_down(call.due):
+            self._stats.dropped_while_up += 1
+            self._stats.why_dropped = call.detail
+        elif self._scopes:
             self._add_to_scopes(call)
 
     def _add_to_scopes(self, call: Call) -> None:

@@ -1,7 +1,7 @@
 """Notices when a fault changes the HTTP status of replies that would otherwise count as ok, as from 200 to 302."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 from typing import Literal
 
@@ -35,18 +35,23 @@ class StatusWatch:
         self._first_fault = min((fault.start for fault in injected), default=inf)
         self._sweep = FaultSweep(injected, lambda fault: fault.over + AFTERSHOCK_S)
 
-    def check(self, call: Call) -> None:
-        """Count the call, or mark it as failed if a request that was served before the fault is now redirected."""
-        status = call.status
-        if call.outcome != "ok" or call.connection is None or status is None:
-            return
-        if call.arguments:
-            self._requests_vary = True
-        if call.t < self._first_fault:
+    def check(self, calls: Iterable[Call]) -> None:
+        """Count the calls, and mark one as failed if a request that was served before the fault is now redirected."""
+        for call in calls:
+            status = call.status
+            if call.outcome != "ok" or call.connection is None or status is None:
+                continue
+            if call.arguments:
+                self._requests_vary = True
+            if call.t >= self._first_fault:
+                self._compare(call, status)
+                continue
             self._before[status] += 1
             if call.location is not None and len(self._locations_before) < 2:
                 self._locations_before[call.location] += 1
-        elif call.location is not None and (usual := self._usual_location()) not in (None, call.location):
+
+    def _compare(self, call: Call, status: int) -> None:
+        if call.location is not None and (usual := self._usual_location()) not in (None, call.location):
             call.outcome = "failed"
             call.detail = f"HTTP {status} to {call.location}, where each redirect before the fault went to {usual}"
         elif call.status_allowed:

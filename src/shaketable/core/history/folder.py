@@ -169,14 +169,14 @@ def _event(line: str) -> Event:
     return event
 
 
-def _events(block: str, first_number: int, damaged: list[int]) -> list[Event]:
+def _events(block: str, whole_lines: int, first_number: int, damaged: list[int]) -> list[Event]:
     """Decode a block of whole lines, and append the numbers of the first few damaged ones to `damaged`.
 
     The whole block is tried first, because that is much faster than one line at a time.
     """
     with suppress(ValueError, RecursionError, msgspec.DecodeError):
         events: list[Event] = list(_decoder().decode_lines(block))
-        if len(events) == block.count("\n"):
+        if len(events) == whole_lines:
             return events
     events, lines = [], block.split("\n")
     for index, line in enumerate(lines):
@@ -230,10 +230,11 @@ class History:
             block = file.readline(_LONGEST_LINE)
             self._check_format(block)
             while block:
-                if events := _events(block, number, damaged):
+                whole_lines = block.count("\n")
+                if events := _events(block, whole_lines, number, damaged):
                     now = events[-1].t
                     yield events
-                number += block.count("\n")
+                number += whole_lines
                 block = file.read(_BLOCK) + file.readline(_LONGEST_LINE)
         if damaged:
             message = f"The history is damaged at line {', '.join(map(str, damaged))}, so the figures may be wrong."
