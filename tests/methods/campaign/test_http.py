@@ -10,18 +10,20 @@ import subprocess
 import time
 import zlib
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from support.bench import need, need_program
 
-from shaketable.core.description.actions import CallSpec
+from shaketable.core.description.actions import CallSpec, Expectation
 from shaketable.core.description.campaign import LoggedRequest
 from shaketable.core.templates import Placeholder, Template
 from shaketable.engine.hosts.local import LONGEST_REPLY
 from shaketable.protocols.http.action import Http
 from shaketable.protocols.http.client import HttpClient
 from shaketable.protocols.http.remote import call_from
+from shaketable.protocols.http.reply import ReplyReader
 
 CLOSE, RESET = "close", "reset"
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -36,7 +38,7 @@ def reply(body=b"hello", *headers, status=200):
 async def serving(*scripts, host="127.0.0.1", tls=None):
     """The nth request gets the nth script: bytes to send, seconds to wait, CLOSE or RESET. Later ones get `reply()`."""
     left, client, handlers = list(scripts), HttpClient(), []
-    seen = SimpleNamespace(requests=[], connections=0, open=0)
+    seen = SimpleNamespace(requests=[], connections=0, open=0, client=client)
 
     async def handle(reader, writer):
         seen.connections, seen.open = seen.connections + 1, seen.open + 1
@@ -170,6 +172,54 @@ def test_head_waits_for_no_body(head, connections):
     assert answer.outcome == "ok"
     assert answer.reply == ""
     assert used == connections
+
+
+def answers_on_one_connection(scripts, calls):
+    """Make each call, which is a function of the usual CallSpec that gives a CallSpec, values and a logged request."""
+
+    async def main():
+        async with serving(*scripts) as server:
+            http = Http(Template.literal(f"http://127.0.0.1:{server.port}/"))
+            usual = CallSpec(http, 5)
+            answers = [await server.client.call(http, *call(usual)) for call in calls]
+            assert server.connections == 1
+            return answers
+
+    return asyncio.run(main())
+
+
+def test_a_repeated_reply_is_parsed_once_and_any_change_is_seen(monkeypatch):
+    parsed, feed = [], ReplyReader.feed
+    monkeypatch.setattr(ReplyReader, "feed", lambda reader, data: (parsed.append(data), feed(reader, data)))
+    replies = [reply(), reply(), reply(status=500), reply(status=500), reply(b"hallo")]
+    answers = answers_on_one_connection([[each] for each in replies], [lambda usual: (usual, {}, None)] * 5)
+    assert [each.outcome for each in answers] == ["ok", "ok", "failed", "failed", "ok"]
+    assert [each.reply for each in answers] == ["hello"] * 4 + ["hallo"]
+    assert [each.connection for each in answers] == ["new"] + ["kept"] * 4
+    assert parsed == replies[::2]
+
+
+def test_a_repeated_reply_is_judged_anew_for_another_kind_of_call():
+    calls = [
+        lambda usual: (usual, {}, None),
+        lambda usual: (usual, {}, LoggedRequest(status=404)),
+        lambda usual: (usual, {}, None),
+        lambda usual: (replace(usual, outcomes={404: "failed"}), {}, None),
+    ]
+    answers = answers_on_one_connection([[reply(status=404)]] * 4, calls)
+    assert [each.outcome for each in answers] == ["refused", "ok", "refused", "failed"]
+
+
+def test_a_repeated_reply_must_meet_what_each_call_expects():
+    expecting = CallSpec(Http(Template.literal("")), 5, expect=Expectation(equals=VALUE))
+    calls = [lambda _, value=value: (expecting, {"value": value}, None) for value in ("hello", "goodbye")]
+    assert [each.outcome for each in answers_on_one_connection([], calls)] == ["ok", "failed"]
+
+
+def test_a_body_that_looks_like_the_last_reply_is_still_a_body():
+    nested = [reply(reply(), status=500).removesuffix(reply()), 0.05, reply()]
+    answers = answers_on_one_connection([[reply()], nested], [lambda usual: (usual, {}, None)] * 2)
+    assert [each.status for each in answers] == [200, 500]
 
 
 @pytest.mark.parametrize("packed", [False, True])

@@ -10,6 +10,7 @@ from shaketable.core.history.events import Call, DiagnosticRecorded
 from shaketable.core.history.folder import History, HistoryWriter
 from shaketable.core.history.secrets import Redactor
 from shaketable.engine.recorder import Recorder
+from shaketable.engine.workload.generator import LoadGenerator
 from shaketable.methods.campaign.health import HealthGate
 
 
@@ -43,6 +44,34 @@ def test_each_call_is_sent_once_and_never_early_and_those_left_over_are_accounte
     assert calls["hung"][-1]["detail"] == "no answer by the end of the cycle"
 
 
+@pytest.mark.parametrize(
+    ("load", "wakes_late_s"),
+    [
+        ("{rate: 1000/s}", 0),
+        ("{rate: 5000/s, arrivals: bursts}", 0),
+        ("{rate: 5000/s}", 0.001),
+        ("{count: 100}", 0.001),
+    ],
+)
+def test_only_a_fast_load_gathers_its_calls_and_none_is_early(bench, monkeypatch, load, wakes_late_s):
+    delays_s, wait_until = [], LoadGenerator._wait_until
+
+    async def noting_the_delay(generator, moment):
+        delays_s.append(moment - generator.next_due)
+        await wait_until(generator, moment)
+
+    # The cycle seems to start a little later, so that the generator must wait however slow the machine is.
+    run = LoadGenerator.run
+    monkeypatch.setattr(
+        LoadGenerator, "run", lambda self, _, span_s: run(self, self._runner.recorder.now() + 0.3, span_s)
+    )
+    monkeypatch.setattr(LoadGenerator, "_wait_until", noting_the_delay)
+    bench.serve()
+    bench.run(f"operations: {{home: {{http: URL/}}}}\nworkload: {{home: {load}}}\nduration: 0.01s")
+    assert max(delays_s) == pytest.approx(wakes_late_s, abs=1e-9)
+    assert min(each["sent"] - each["due"] for each in bench.events("call")) >= 0
+
+
 def test_a_defect_in_recording_a_call_ends_the_run_and_abandons_the_others(bench, monkeypatch):
     def broken(_, event):
         if isinstance(event, Call) and event.outcome == "ok":
@@ -67,7 +96,7 @@ def test_calls_reach_the_file_unasked_and_other_events_at_once_and_in_order(tmp_
         recorder, expected = Recorder(writer, Redactor([])), [call(0), call(1, "lone \udc80")]
         for event in expected:
             recorder.record(event)
-        await asyncio.sleep(0.003)  # The loop keeps its timers in order, however slow the machine is.
+        await asyncio.sleep(0.011)  # The loop keeps its timers in order, however slow the machine is.
         assert list(History(tmp_path)) == expected
         expected += [call(2), DiagnosticRecorded(3, "note", "kind", "message"), call(4)]
         for event in expected[2:]:
