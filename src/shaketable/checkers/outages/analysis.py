@@ -71,9 +71,7 @@ def _second_pass(
             for operation, calls in event.items():
                 if cycle and operation in current:
                     current[operation].add(calls)
-                    timeline = timelines[cycle.scenario]
-                    for call in calls:
-                        timeline.add(cycle, call)
+                    timelines[cycle.scenario].add(cycle, operation, calls)
         elif isinstance(event, CycleEnded | FinalCallsStarted):
             cycle = None  # The calls that follow, until the next cycle starts, are no part of the figures.
         elif isinstance(event, CycleStarted) and event.scenario in all_stats:

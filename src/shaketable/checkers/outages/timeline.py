@@ -69,17 +69,16 @@ class Timeline:
         numbers = range(int(start / self.slot_s), int(end / self.slot_s) + 1)
         return {number: slots[number] for number in numbers if number in slots}
 
-    def add(self, cycle: Cycle, call: Call) -> None:
-        index = int((self.offsets_s[cycle.number] + call.due - cycle.start) / self.slot_s)
-        try:
-            slot = self.slots[call.operation][index]
-        except KeyError:
-            slot = self.slots.setdefault(call.operation, {})[index] = TimeSlot()
-        if call.outcome == "ok":
-            latency_s = call.t - call.due
-            slot.good += 1
-            slot.total_latency_s += latency_s
-            if latency_s > slot.worst_latency_s:
-                slot.worst_latency_s = latency_s
-        elif call.outcome != "abandoned" and not call.lost:
-            slot.add_error(call)
+    def add(self, cycle: Cycle, operation: str, calls: list[Call]) -> None:
+        slots, offset_s, slot_s = self.slots.setdefault(operation, {}), self.offsets_s[cycle.number], self.slot_s
+        for call in calls:
+            index = int((offset_s + call.due - cycle.start) / slot_s)
+            slot = slots.get(index) or slots.setdefault(index, TimeSlot())
+            if call.outcome == "ok":
+                latency_s = call.t - call.due
+                slot.good += 1
+                slot.total_latency_s += latency_s
+                if latency_s > slot.worst_latency_s:
+                    slot.worst_latency_s = latency_s
+            elif call.outcome != "abandoned" and not call.lost:
+                slot.add_error(call)

@@ -16,6 +16,7 @@ from shaketable.maths.histogram import Histogram
 
 # A load that is 5% above the capacity makes the latency grow by 50 ms each second.
 _LEAST_BACKLOG_GROWTH = 0.05
+_BATCH = 50  # Calls are cheaper to count together, but the loop must not be held up for long.
 _PARTS = 4
 
 
@@ -42,6 +43,7 @@ class TrialJudge:
             for load in loads
         }
         self._cycles = {name: CycleStats(stats, cycle, name) for name, stats in self._all_stats.items()}
+        self._batches: dict[str, list[Call]] = {name: [] for name in self._cycles}
         self.calls = self.ok = self.bad_calls = 0
         self.calls_of: Counter[str] = Counter()
         self._too_slow: Counter[str] = Counter()
@@ -51,7 +53,11 @@ class TrialJudge:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Call) and event.operation in self._cycles:
-            self._cycles[event.operation].add(event)
+            batch = self._batches[event.operation]
+            batch.append(event)
+            if len(batch) >= _BATCH:
+                self._cycles[event.operation].add(batch)
+                batch.clear()
             self.calls += 1
             self.calls_of[event.operation] += 1
             is_too_slow = event.t - event.due > (self._all_stats[event.operation].planned.require.p99_s or math.inf)
@@ -82,7 +88,8 @@ class TrialJudge:
     def finish(self, duration_s: float) -> tuple[bool | None, str | None]:
         """Return whether the requirements were met and, if not, why. None means that Shaketable was the bottleneck."""
         self._cycle.end = self._cycle.start + duration_s
-        for cycle in self._cycles.values():
+        for name, cycle in self._cycles.items():
+            cycle.add(self._batches[name])
             cycle.finish()
         self.p99_s = max((stats.latency.percentile(0.99) or 0 for stats in self._all_stats.values()), default=0) or None
         if late := next((name for name, stats in self._all_stats.items() if is_late(stats)), None):
