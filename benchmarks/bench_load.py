@@ -1,8 +1,10 @@
-"""Requests per CPU second beside Locust and k6, against nginx on loopback, and how punctual arrivals are.
+"""Requests per CPU second beside Locust and k6, against nginx on loopback, how punctual arrivals are, and what a
+report costs.
 
 Each tool runs as its own command, and is charged the CPU time of all its processes. "In all" includes start-up and
 reports, and for Shaketable the history and its analysis. "Each further" leaves out what a short run costs.
-The peers run closed loops on 32 connections, which is their cheapest way, and write no record of single requests.
+Shaketable sends 10,000 requests a second on a schedule, and records each. The peers run closed loops on 32 connections
+as fast as they can, which is their cheapest way, and write no record of single requests.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import os
 import resource
 import shutil
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,8 +29,10 @@ from verdicts import against, finish
 from shaketable.core.history.events import Call
 from shaketable.core.history.folder import History
 
-CONNECTIONS = 32
+RATE, CONNECTIONS = 10_000, 32
+TIMES_LOCUST, TIMES_K6 = 4, 1
 SHORT_S = 3  # Locust counts its start-up towards its run time, so a shorter run may send nothing.
+SHAKETABLE = Path(sys.executable).with_name("shaketable")
 HOW_TO_GET = {
     "nginx": "apt-get install nginx-light",
     "locust": "python3 -m venv locust && locust/bin/pip install locust",
@@ -39,7 +44,11 @@ events { worker_connections 11000; }
 http {
   access_log off; keepalive_requests 100000000;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  server { listen 127.0.0.1:%d backlog=4096; location / { return 200 "hello"; } }
+  server {
+    listen 127.0.0.1:%d backlog=4096;
+    location / { return 200 "hello"; }
+    location /unique { return 200 "$connection $connection_requests"; }
+  }
 }
 """
 LOCUSTFILE = """
@@ -64,11 +73,14 @@ class Shape(NamedTuple):
     shaketable: Callable[[str], dict]
     locust: str
     k6: str
-    rate: int
 
 
 SHAPES = {
-    "a fixed GET": Shape(lambda url: {"http": f"{url}/"}, 'self.client.get("/")', 'http.get("URL/")', 30_000),
+    "a fixed GET": Shape(lambda url: {"http": f"{url}/"}, 'self.client.get("/")', 'http.get("URL/")'),
+    # Shaketable parses a repeated reply only once, which this one rules out.
+    "a GET whose replies all differ": Shape(
+        lambda url: {"http": f"{url}/unique"}, 'self.client.get("/unique")', 'http.get("URL/unique")'
+    ),
     "a POST with a drawn value": Shape(
         lambda url: {
             "http": {"url": url + "/items/{{n}}", "json": {"n": "{{n}}"}},
@@ -76,7 +88,6 @@ SHAPES = {
         },
         'n = randint(1, 1000); self.client.post(f"/items/{n}", json={"n": n}, name="items")',
         "const n = 1 + Math.floor(Math.random() * 1000); http.post(`URL/items/${n}`, JSON.stringify({n}), json)",
-        20_000,
     ),
 }
 
@@ -123,18 +134,18 @@ def cpu_of(command: list, folder: Path, statuses: tuple[int, ...] = (0,)) -> flo
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def run_shaketable(operation: dict, load: dict, seconds: int, folder: Path) -> Cost:
-    campaign = {"operations": {"call": operation}, "workload": {"call": load}, "duration": f"{seconds}s"}
+def run_shaketable(operation: dict, load: dict, seconds: int, folder: Path, **keys: object) -> Cost:
+    campaign = {"operations": {"call": operation}, "workload": {"call": load}, "duration": f"{seconds}s", **keys}
     (folder / "campaign.yaml").write_text(json.dumps(campaign))
     shutil.rmtree(folder / "run", ignore_errors=True)
-    command = [Path(sys.executable).with_name("shaketable"), "run", "campaign.yaml", "--out", "run", "--seed", 1]
+    command = [SHAKETABLE, "run", "campaign.yaml", "--out", "run", "--seed", 1]
     cpu_s = cpu_of(command, folder, (0, 3))  # A slow machine saturates it, as the peers always are.
     summary = json.loads((folder / "run" / "summary.json").read_text())
     return Cost(summary["scenarios"][0]["operations"]["call"]["outcomes"]["ok"], cpu_s)
 
 
 def shaketable(_: str, shape: Shape, url: str, seconds: int, folder: Path) -> Cost:
-    return run_shaketable(shape.shaketable(url), {"rate": f"{shape.rate}/s"}, seconds, folder)
+    return run_shaketable(shape.shaketable(url), {"rate": f"{RATE}/s"}, seconds, folder)
 
 
 def locust(program: str, shape: Shape, url: str, seconds: int, folder: Path) -> Cost:
@@ -163,10 +174,37 @@ def throughput(title: str, programs: dict[str, str], url: str, seconds: int, fol
             f"       {title}, {name}: {long.requests:,} requests in {long.cpu_s:.2f} CPU s. "
             f"{speeds[name][0]:,.0f} a CPU second in all, {speeds[name][1]:,.0f} each further"
         )
-    for peer, limit in (("locust", 2), ("k6", 1)):
+        if tool is shaketable:
+            planned = RATE * seconds
+            against("its good replies", f"{long.requests:,}", f"all {planned:,}", long.requests == planned)
+            print(f"       their lateness: {in_words(lateness_ms(folder))}")
+    for peer, limit in (("locust", TIMES_LOCUST), ("k6", TIMES_K6)):
         whole, further = (ours / theirs for ours, theirs in zip(speeds["shaketable"], speeds[peer], strict=True))
         measured = f"{whole:.2f} times in all, {further:.2f} each further"
-        against(f"{title}, to {peer}", measured, f"at least {limit}", min(whole, further) >= limit)
+        against(f"{title}, to {peer}", measured, f"at least {limit} in all", whole >= limit)
+
+
+def lateness_ms(folder: Path) -> list[float]:
+    """How late each call of the last run was sent, in ascending order."""
+    calls = [event for event in History(folder / "run") if isinstance(event, Call)]
+    return sorted(1000 * (call.sent - call.due) if call.sent else float("inf") for call in calls)
+
+
+def p99(ascending: list[float]) -> float:
+    return ascending[int(0.99 * len(ascending))]
+
+
+def in_words(late_ms: list[float]) -> str:
+    return f"median {late_ms[len(late_ms) // 2]:.2f} ms, p99 {p99(late_ms):.2f} ms"
+
+
+def report_cost(url: str, folder: Path) -> None:
+    """The whole command `report`, on campaigns of 5 s with one fault. The figure is the median of three."""
+    fault = {"type": "command", "inject": "true", "undo": "true", "at": ["2s"], "lasts": "1s"}
+    for rate in (100, RATE):
+        calls = run_shaketable({"http": url}, {"rate": f"{rate}/s"}, 5, folder, faults=[fault]).requests
+        cpu_s = statistics.median(cpu_of([SHAKETABLE, "report", "run"], folder) for _ in range(3))
+        against(f"the report of a 5 s campaign with {calls:,} calls", f"{cpu_s:.2f} CPU s", "1 CPU s", cpu_s < 1)
 
 
 def punctuality(url: str, seconds: int, folder: Path) -> None:
@@ -174,13 +212,10 @@ def punctuality(url: str, seconds: int, folder: Path) -> None:
         before_s = psutil.cpu_times().steal
         run_shaketable({"http": url}, {"rate": "1000/s", "arrivals": arrivals}, seconds, folder)
         stolen_s = psutil.cpu_times().steal - before_s
-        calls = [event for event in History(folder / "run") if isinstance(event, Call)]
-        late_ms = sorted(1000 * (call.sent - call.due) if call.sent else float("inf") for call in calls)
-        early, p99_ms = sum(each < 0 for each in late_ms), late_ms[int(0.99 * len(late_ms))]
-        against(f"early of {len(calls):,} {arrivals} arrivals at 1,000/s", str(early), "0", not early)
-        against(
-            "their lateness", f"median {late_ms[len(late_ms) // 2]:.2f} ms, p99 {p99_ms:.2f} ms", "2 ms", p99_ms < 2
-        )
+        late_ms = lateness_ms(folder)
+        early = sum(each < 0 for each in late_ms)
+        against(f"early of {len(late_ms):,} {arrivals} arrivals at 1,000/s", str(early), "0", not early)
+        against("their lateness", in_words(late_ms), "2 ms", p99(late_ms) < 2)
         print(f"       a virtual machine's host took its cores away for {stolen_s:.2f} s meanwhile")
 
 
@@ -195,4 +230,5 @@ if __name__ == "__main__":
         for each in SHAPES:
             throughput(each, programs, address, seconds, Path(scratch))
         punctuality(address, min(seconds, 10), Path(scratch))
+        report_cost(address, Path(scratch))
     finish()

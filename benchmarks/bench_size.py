@@ -4,6 +4,7 @@ The histories are made up, so their outages are known. They have what makes a lo
 outages, a heartbeat for each, replies that overtake each other, a call that hangs throughout, and one that is missing.
 """
 
+import argparse
 import json
 import os
 import re
@@ -91,12 +92,18 @@ def measure(calls: int, folder: Path) -> float:
 
 
 if __name__ == "__main__":
-    if shutil.disk_usage(tempfile.gettempdir()).free < 4e9:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="stop after one million calls")
+    is_quick = parser.parse_args().quick
+    if not is_quick and shutil.disk_usage(tempfile.gettempdir()).free < 4e9:
         sys.exit("This wants 4 GB free for temporary files. Name a roomier folder in $TMPDIR.")
     with tempfile.TemporaryDirectory() as scratch:
         write_history(Path(scratch), 1)
         fixed_s = min(report(Path(scratch))[0] for _ in range(2))
-        small_s, large_s = (measure(calls, Path(scratch)) - fixed_s for calls in (10**6, 10**7))
+        small_s = measure(10**6, Path(scratch)) - fixed_s
+        if is_quick:
+            finish()
+        large_s = measure(10**7, Path(scratch)) - fixed_s
     growth = f"{large_s / small_s:.1f} times, beyond the {fixed_s:.1f} CPU s that any report takes"
     against("time for ten times the calls", growth, "13 times", large_s < 13 * small_s)
     finish()

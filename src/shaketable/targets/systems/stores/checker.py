@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from shaketable.checkers.base import BuiltInChecker
-from shaketable.config.fields import Flag, Section
 from shaketable.config.reading import ReadContext, ReadsCampaign
 
 if TYPE_CHECKING:
@@ -18,13 +17,7 @@ if TYPE_CHECKING:
     from shaketable.engine.runner import Runner
     from shaketable.engine.workload.observers import WorkloadObserver
     from shaketable.targets.systems.stores.reading import CheckedStore
-
-
-class StoreSection(Section):
-    """A `ping` of a database in the run's copy of a Compose project. Each of its calls writes a value."""
-
-    may_lose_writes: Flag = False
-    """With true, as for a cache, a lost write is reported but does not fail the run."""
+    from shaketable.targets.systems.stores.schema import StoreSection
 
 
 class StoresChecker(BuiltInChecker, ReadsCampaign):
@@ -33,6 +26,8 @@ class StoresChecker(BuiltInChecker, ReadsCampaign):
     methods = ("run",)
 
     def options_type(self) -> Any:
+        from shaketable.targets.systems.stores.schema import StoreSection
+
         return dict[str, StoreSection]
 
     def event_types(self) -> Any:

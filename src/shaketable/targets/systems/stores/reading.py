@@ -13,8 +13,8 @@ from shaketable.core.description.plugin_action import PluginAction
 from shaketable.core.kinds.protocol import CallRequest, Protocol
 from shaketable.core.registry import all_kinds
 from shaketable.targets.systems.ping import PingClient, PingSection, has_driver
-from shaketable.targets.systems.stores.checker import StoreSection
 from shaketable.targets.systems.stores.clients import client_of
+from shaketable.targets.systems.stores.schema import StoreSection
 
 PARAMETER = "value"
 
