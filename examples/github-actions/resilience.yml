@@ -21,6 +21,7 @@ jobs:
         run: |
           sudo "$RUNNER_TEMP/venv/bin/shaketable" heal
           sudo chown -R "$USER" .
+          if [ -f run/summary.md ]; then cat run/summary.md >> "$GITHUB_STEP_SUMMARY"; fi
       - uses: actions/upload-artifact@v4
         if: always()
         with: {name: shaketable-run, path: run}

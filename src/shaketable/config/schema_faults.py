@@ -136,6 +136,10 @@ class ServiceSection(KindSection):
     """A probe that succeeds only for the host that leads now."""
     disk: DiskSection | None = None
     """Where it keeps its data, for disk faults."""
+    version: Text | None = None
+    """Its version, for the header of the report."""
+    version_from: CallSection | None = None
+    """A probe whose reply starts with a line that gives its version."""
     log: Text | None = None
     """Its log file on each of its hosts. The report shows the lines around each fault."""
 
@@ -160,6 +164,7 @@ class ServiceSection(KindSection):
             names = [name for name, runtime in all_kinds(Runtime).items() if runtime.options]
             raise ValueError(f"Nothing says how to find this service. Give one of: {', '.join(names)}.")
         self.only_with(self.host is None, "a service without 'host'", "hosts")
+        self.only_with(self.version is None, "a service without 'version'", "version_from")
         return self
 
 

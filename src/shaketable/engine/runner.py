@@ -36,6 +36,7 @@ from shaketable.engine.recorder import Listener, Recorder
 from shaketable.engine.services import Services
 from shaketable.engine.steps import take_steps
 from shaketable.engine.stopping import StopRequest
+from shaketable.engine.versions import record_versions
 
 _HURRIED_CLEAN_UP_S = 10.0
 _LOGGED_IN_AGAIN = (
@@ -133,6 +134,7 @@ class Runner:
         if environment:
             await self._environments.open(environment)
         await self.caller.logins.log_in()
+        await record_versions(self.campaign, self.fleet, self.caller, self.recorder)
 
     async def _wait_for(self, calls: Mapping[str, Wait]) -> None:
         for what, wait in calls.items():

@@ -35,6 +35,8 @@ class Environment:
 
     # The rules that explain findings, once `examine` has seen the system's settings.
     explanations: tuple[Explanation, ...] = ()
+    # Each program's name and version, for each host on which `examine` could ask for them.
+    versions: tuple[tuple[str, str], ...] = ()
     # Whether `reset` removes data. If it does not, what one cycle wrote must survive the later ones.
     removes_on_reset = True
     # Whether the system must first be started again with other settings, so that it cannot be examined yet.

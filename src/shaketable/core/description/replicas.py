@@ -41,6 +41,7 @@ class ReplicaState:
     published_ports: tuple[int, ...] = ()  # The ports of its node that lead to it.
     stop_signal: str = "TERM"
     borrowed_network: str = ""  # Whose network it uses, such as "the host", if it has none of its own.
+    image: str = ""
     is_removed_on_exit: bool = False
     guessed_container: str = ""  # The one that faults hit, if a pod has several and nothing says which is meant.
 

@@ -51,3 +51,5 @@ class Service:
     leader: CallSpec | None = None
     disk: Disk | None = None
     log: Template | None = None  # The path of its log file on each host, if the campaign names one.
+    version: str | None = None
+    version_from: CallSpec | None = None  # The first line of its reply is the version.

@@ -11,7 +11,7 @@ from shaketable.methods.campaign.by_fault_cells import Cell
 from shaketable.methods.campaign.summary import CampaignSummary
 from shaketable.reporting import markdown, text
 
-COLUMNS = ("Downtime of one failure", "Data lost", "Anomalies", "Recovered by itself", "Requirement")
+COLUMNS = ("Downtime of one failure", "Data lost", "Other anomalies", "Recovered by itself", "Requirement")
 _MOST_ROWS = 40
 _LONGEST_CELL = 120
 _SHORT_ASIDE = 14

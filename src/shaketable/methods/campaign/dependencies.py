@@ -8,7 +8,7 @@ import msgspec
 from shaketable.checkers.outages.summary import Impact, Injection, OperationSummary, Outage, ScenarioSummary
 from shaketable.core.history.events import PlannedScenario
 from shaketable.core.printable import cut, one_line
-from shaketable.core.units import show_duration
+from shaketable.core.units import plural, show_duration
 from shaketable.reporting import markdown
 from shaketable.reporting.text import table
 
@@ -179,8 +179,9 @@ def _cells(rows: Sequence[DependencyRow]) -> list[list[str]]:
 
 def dependency_markdown(rows: Sequence[DependencyRow]) -> list[str]:
     """The conclusions and the start of the table, as blocks of summary.md."""
-    sentences = " ".join(conclusions(rows))
-    return [f"### {TITLE}", markdown.escape(cut(sentences, 2000)), markdown.table(_cells(rows)[: _MOST_ROWS + 1])]
+    rest = f"The report has {plural(len(rows) - _MOST_ROWS, 'more row')}." if rows[_MOST_ROWS:] else ""
+    items = "\n".join(f"- {markdown.escape(cut(sentence, 300))}" for sentence in conclusions(rows)[:_MOST_ROWS])
+    return [f"### {TITLE}", items, markdown.table(_cells(rows)[: _MOST_ROWS + 1]), rest]
 
 
 def dependency_lines(rows: Sequence[DependencyRow]) -> list[str]:

@@ -66,7 +66,11 @@ def _headline(summary: CampaignSummary) -> str:
     reasons = [why_it_is_consistent(summary.consistency)] if summary.consistency else []
     if any(scenario.operations for scenario in summary.scenarios):
         reasons.append(outages.why_it_passed(summary))
-    return words.headline(summary, " ".join(reasons))
+    has_lost = any(trial.lost_writes for result in summary.by_fault for trial in result.trials)
+    loss = (
+        " Acknowledged writes were lost." if has_lost or any(each.lost_writes for each in summary.unexplained) else ""
+    )
+    return words.headline(summary, " ".join(reasons)) + loss
 
 
 def _what_happened(scenario: ScenarioSummary, analysis: Analysis) -> list[str]:

@@ -189,6 +189,7 @@ def state_of(described: dict[str, Any]) -> ReplicaState:
         borrowed_network={"host": "its host", "container": f"the container {owner[:_SHORT_ID]}", "ns": owner}.get(
             mode, ""
         ),
+        image=str(described["Config"].get("Image") or ""),
         is_removed_on_exit=bool(host_config.get("AutoRemove")),
     )
 

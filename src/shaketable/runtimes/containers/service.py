@@ -41,7 +41,8 @@ class ReplicaRuntime(BuiltInRuntime):
         client = context.client_host() or LOCAL
         ready = service.ready and replace(service.ready, call_spec=_from_outside(service.ready.call_spec, client))
         leader = service.leader and _from_outside(service.leader, client)
-        return replace(service, hosts=context.replica_names, ready=ready, leader=leader)
+        version_from = service.version_from and _from_outside(service.version_from, client)
+        return replace(service, hosts=context.replica_names, ready=ready, leader=leader, version_from=version_from)
 
 
 def _from_outside(call_spec: CallSpec, client: str) -> CallSpec:

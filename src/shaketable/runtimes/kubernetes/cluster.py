@@ -101,6 +101,7 @@ class PodPlatform(Platform):
             node=pod.node,
             borrowed_network="its node" if pod.has_host_network else "",
             guessed_container="" if self._container or pod.main_container else container,
+            image=pod.image(container),
             pod=pod,
             running_replicas=sum(1 for each in siblings if each.container_id(container)),
         )

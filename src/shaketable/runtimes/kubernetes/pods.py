@@ -102,6 +102,11 @@ class Pod:
         """The container that `kubectl exec` would choose."""
         return self.main_container or self.containers[0]
 
+    def image(self, container: str) -> str:
+        return next(
+            (each.get("image", "") for each in self.data["spec"]["containers"] if each["name"] == container), ""
+        )
+
     def container_serving(self, port: int | str) -> str | None:
         """The container that declares a port with this number or name, or whose readiness probe calls it."""
         for container in self.data["spec"]["containers"]:

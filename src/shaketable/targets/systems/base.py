@@ -141,6 +141,10 @@ class ReadySystem(Generic[SettingsT]):
         """
         raise NotImplementedError
 
+    def versions(self, cluster: Cluster[SettingsT], host: str) -> Mapping[str, str]:
+        """The version of each server on this host, by its name. It may raise, since a run can do without them."""
+        return {}
+
     def explanations(self, settings: SettingsT, live: Mapping[str, Any]) -> Sequence[Explanation]:
         """The rules that say why a finding happened, given what `survey` returned. See `promises.py`.
 

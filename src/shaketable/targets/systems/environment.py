@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from shaketable.config.lab import VARIABLE
@@ -49,6 +50,10 @@ class ClusterEnvironment(Environment):
             cause = f"{system.title} could not be examined at {', '.join(addresses.values())}: {in_words(error)}."
             raise input_error(cause, "Start it, and check the hosts' addresses and the settings.") from None
         self._live, self.explanations = live, tuple(system.explanations(self._settings, live))
+        self.versions = ()
+        for host in addresses:
+            with suppress(Exception):  # The account may lack the right to ask, which must not prevent the run.
+                self.versions += tuple(system.versions(self._cluster(), host).items())
 
     def sweep(self, tag: str) -> Sweep:
         lab, is_disposable = os.environ.get(VARIABLE), self._lab is not None

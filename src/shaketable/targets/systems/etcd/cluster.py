@@ -68,6 +68,11 @@ def survey(cluster: Cluster[EtcdSettings]) -> dict[str, Any]:
     return {"versions": sorted({status["version"] for status in statuses.values()})}
 
 
+def versions(cluster: Cluster[EtcdSettings], host: str) -> dict[str, str]:
+    with _member(cluster, host) as gateway:
+        return {"etcd": gateway.ask("maintenance/status")["version"]}
+
+
 def _survey_member(cluster: Cluster[EtcdSettings], host: str) -> dict[str, Any]:
     settings = cluster.settings
     keys = keys_under(settings.prefix)

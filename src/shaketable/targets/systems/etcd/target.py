@@ -88,6 +88,11 @@ class Etcd(ReadySystem[EtcdSettings]):
 
         return survey(cluster)
 
+    def versions(self, cluster: Cluster[EtcdSettings], host: str) -> Mapping[str, str]:
+        from shaketable.targets.systems.etcd.cluster import versions
+
+        return versions(cluster, host)
+
     def explanations(self, settings: EtcdSettings, live: Mapping[str, Any]) -> Sequence[Explanation]:
         return promises.explanations(settings)
 

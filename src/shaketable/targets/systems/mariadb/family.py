@@ -1,6 +1,6 @@
 """What the ready systems `mariadb` and `galera` have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from shaketable.targets.systems.base import Cluster, ReadySystem
@@ -22,6 +22,11 @@ class MariadbFamily(ReadySystem[ServerSettingsT]):
     def client_command(self, settings: ServerSettingsT, address: str) -> str:
         login = f"-u {settings.user} -p{settings.password}"
         return f"mariadb --no-defaults -h {address} -P {settings.port} {login} {settings.database}"
+
+    def versions(self, cluster: Cluster[ServerSettingsT], host: str) -> Mapping[str, str]:
+        from shaketable.targets.systems.mariadb.survey import versions
+
+        return versions(cluster.settings, cluster.addresses[host])
 
     def create(self, cluster: Cluster[ServerSettingsT], tag: str) -> None:
         from shaketable.targets.systems.mariadb.tables import create_tables

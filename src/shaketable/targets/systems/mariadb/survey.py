@@ -78,6 +78,13 @@ def variables_of(settings: ServerSettings, host: str, address: str) -> dict[str,
         raise input_error(f"MariaDB on {host} ({address}:{settings.port}) does not answer: {error}.", remedy) from None
 
 
+def versions(settings: ServerSettings, address: str) -> dict[str, str]:
+    with connect(settings, address) as connection:
+        cursor = connection.cursor()
+        cursor.execute("SELECT VERSION()")
+        return {"MariaDB": cursor.fetchall()[0][0].partition("-")[0]}
+
+
 def check_rights(settings: ServerSettings, host: str, address: str, rights: Sequence[str]) -> None:
     missing, no_table = [], f"shaketable_{uuid.uuid4().hex}"
     with connect(settings, address) as connection:

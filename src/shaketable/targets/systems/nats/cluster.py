@@ -80,6 +80,12 @@ async def survey(cluster: Cluster[NatsSettings]) -> dict[str, Any]:
     return {"oldest_version": min(versions)}
 
 
+async def versions(cluster: Cluster[NatsSettings], host: str) -> dict[str, str]:
+    async with _connected(cluster.settings, cluster.addresses[host]) as connection:
+        version = connection.connected_server_version
+        return {"NATS": f"{version.major}.{version.minor}.{version.patch}"}
+
+
 async def _try_rights(connection: Client) -> None:
     """The server reports a missing right with an error of its own, which comes before its answer to a flush."""
     await connection.subscribe(connection.new_inbox())

@@ -84,6 +84,11 @@ class Nats(ReadySystem[NatsSettings]):
 
         return asyncio.run(survey(cluster))
 
+    def versions(self, cluster: Cluster[NatsSettings], host: str) -> Mapping[str, str]:
+        from shaketable.targets.systems.nats.cluster import versions
+
+        return asyncio.run(versions(cluster, host))
+
     def explanations(self, settings: NatsSettings, live: Mapping[str, Any]) -> Sequence[Explanation]:
         return explanations(settings, live["oldest_version"])
 

@@ -45,6 +45,16 @@ def survey(cluster: _Cluster) -> dict[str, Any]:
     return {**live, "synchronous_mode": _synchronous_mode(cluster) if cluster.settings.patroni else None}
 
 
+def versions(cluster: _Cluster, host: str) -> dict[str, str]:
+    settings, address = cluster.settings, cluster.addresses[host]
+    with _login(settings, address) as server:
+        found = {"PostgreSQL": one_row(server, "SHOW server_version")[0].split()[0]}
+    status = _ask_patroni(settings, address, "patroni") if settings.patroni else None
+    if status and "patroni" in status:
+        found["Patroni"] = str(status["patroni"]["version"])
+    return found
+
+
 def check_health(cluster: _Cluster) -> None:
     """Raise an exception unless there is one primary, and every other server streams its changes and has caught up."""
     with _servers(cluster) as servers:
@@ -137,14 +147,21 @@ def _await_replay(servers: dict[str, Connection], primary: str) -> None:
 
 def _synchronous_mode(cluster: _Cluster) -> bool | None:
     """Patroni's own setting, or None if its REST API does not tell it over plain HTTP."""
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for address in cluster.addresses.values():
-        host = f"[{address}]" if ":" in address else address
-        with (
-            suppress(OSError, ValueError, HTTPException),
-            direct.open(f"http://{host}:{cluster.settings.api_port}/config", timeout=2) as reply,
-        ):
-            config = json.loads(reply.read(_LONGEST_CONFIG))
-            if isinstance(config, dict):
-                return str(config.get("synchronous_mode")).lower() in ("true", "on", "yes", "1", "quorum")
+        config = _ask_patroni(cluster.settings, address, "config")
+        if config is not None:
+            return str(config.get("synchronous_mode")).lower() in ("true", "on", "yes", "1", "quorum")
+    return None
+
+
+def _ask_patroni(settings: PostgresqlSettings, address: str, path: str) -> dict[str, Any] | None:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    host = f"[{address}]" if ":" in address else address
+    with (
+        suppress(OSError, ValueError, HTTPException),
+        direct.open(f"http://{host}:{settings.api_port}/{path}", timeout=2) as reply,
+    ):
+        answer = json.loads(reply.read(_LONGEST_CONFIG))
+        if isinstance(answer, dict):
+            return answer
     return None

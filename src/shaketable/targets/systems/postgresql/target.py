@@ -95,6 +95,11 @@ class Postgresql(ReadySystem[PostgresqlSettings]):
 
         return survey(cluster)
 
+    def versions(self, cluster: Cluster[PostgresqlSettings], host: str) -> Mapping[str, str]:
+        from shaketable.targets.systems.postgresql.cluster import versions
+
+        return versions(cluster, host)
+
     def explanations(self, settings: PostgresqlSettings, live: Mapping[str, Any]) -> Sequence[Explanation]:
         return explanations(settings, live)
 

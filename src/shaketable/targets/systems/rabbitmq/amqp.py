@@ -35,6 +35,10 @@ class AmqpConnection:
     def is_open(self) -> bool:
         return self._channel is not None and bool(self._channel.is_open)
 
+    @property
+    def server_version(self) -> str:
+        return str(self._connection.server_properties["version"])
+
     async def open(self) -> None:
         settings = self._settings
         credentials = pika.PlainCredentials(settings.user, settings.password)

@@ -47,6 +47,16 @@ def survey(cluster: Cluster[RabbitMQSettings]) -> None:
         raise InputError(f"{error}. Check that RabbitMQ runs there, and that the setting `port` is right.") from error
 
 
+def versions(cluster: Cluster[RabbitMQSettings], host: str) -> dict[str, str]:
+    found = {}
+
+    async def note_version(connection: AmqpConnection) -> None:
+        found["RabbitMQ"] = connection.server_version
+
+    _on_node(cluster, host, note_version)
+    return found
+
+
 def create(cluster: Cluster[RabbitMQSettings], tag: str) -> None:
     settings = cluster.settings
     arguments: dict[str, str | int] = {"x-queue-type": "quorum" if settings.queue == "quorum" else "classic"}

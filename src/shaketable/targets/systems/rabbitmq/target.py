@@ -73,6 +73,11 @@ class RabbitMQ(ReadySystem[RabbitMQSettings]):
         survey(cluster)
         return {}
 
+    def versions(self, cluster: Cluster[RabbitMQSettings], host: str) -> Mapping[str, str]:
+        from shaketable.targets.systems.rabbitmq.cluster import versions
+
+        return versions(cluster, host)
+
     def explanations(self, settings: RabbitMQSettings, live: Mapping[str, Any]) -> Sequence[Explanation]:
         return promises.explanations(settings)
 

@@ -1,5 +1,6 @@
 """Looks at a Redis cluster as a whole: its health, its settings and the run's rights. Also removes the run's keys."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -60,6 +61,13 @@ def survey(cluster: Cluster[RedisSettings]) -> dict[str, Any]:
                 for name in _LIVE:
                     live[name].update(server.call("CONFIG", "GET", name)[1:])
     return live
+
+
+def versions(cluster: Cluster[RedisSettings], host: str) -> dict[str, str]:
+    """Valkey also gives the version of Redis with which it is compatible."""
+    with to_server(cluster.settings, cluster.addresses[host], _TIMEOUT_S) as server:
+        found = dict(re.findall(r"^(redis|valkey)_version:(\S+)", server.call("INFO", "server"), re.MULTILINE))
+    return {"Valkey": found["valkey"]} if "valkey" in found else {"Redis": found["redis"]}
 
 
 def _try_rights(master: RedisLink, settings: RedisSettings) -> None:

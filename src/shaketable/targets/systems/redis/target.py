@@ -94,6 +94,11 @@ class Redis(ReadySystem[RedisSettings]):
 
         return survey(cluster)
 
+    def versions(self, cluster: Cluster[RedisSettings], host: str) -> Mapping[str, str]:
+        from shaketable.targets.systems.redis.cluster import versions
+
+        return versions(cluster, host)
+
     def explanations(self, settings: RedisSettings, live: Mapping[str, Any]) -> Sequence[Explanation]:
         return explanations(settings, live)
 
