@@ -18,7 +18,7 @@ _LONGEST_MESSAGE, _LONGEST_NAME = 700, 200
 # A backslash does not keep a forge from linking a mention, an address or an issue's number, but a code span does.
 _AS_CODE = re.compile(
     r"""(?: `[^`|\\]{1,300}`
-    | (?:\w{1,20}://|www\.)[^\s`|\\<>]*
+    | (?:\w{0,20}://|www\.)[^\s`|\\<>]*
     | [\w.+-]{0,64}@[\w./-]+
     | [\w./-]{0,64}\#\d+ | GH-\d+ | (?<!\w):[a-z_]{2,40}: )+""",
     re.VERBOSE | re.IGNORECASE,

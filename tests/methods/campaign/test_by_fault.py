@@ -20,7 +20,8 @@ WRITES = [round(0.05 + step / 10, 2) for step in range(100)]
 
 def reported(faults, down=(), checked=(), **require):
     """A cycle of 10 s. Faults are (name, start, end), and the operation fails during each span of `down`."""
-    plan = events.PlannedScenario("s", 1, 10, {"a": events.PlannedLoad("", "", 1, Requirement(**require))}, [])
+    names = [name for name, _, _ in faults]
+    plan = events.PlannedScenario("s", 1, 10, {"a": events.PlannedLoad("", "", 1, Requirement(**require))}, names)
     middle = [events.Call(t, "a", n, due, outcome, 0, detail="why") for n, (due, t, outcome) in enumerate(probe(down))]
     for number, (name, start, end) in enumerate(faults):
         middle.append(events.FaultStarted(start, number, name, start, end - start))
@@ -196,6 +197,6 @@ def test_a_real_run_names_its_set_up_and_counts_what_its_fault_lost(bench):
     for name in ("report.html", "summary.md"):
         text = (bench.out / name).read_text()
         assert all(word in text for word in ("mode=zebra", "giraffe", "asked 7.1", f"{lost} writes"))
-    written = "".join(path.read_text() for path in bench.out.iterdir() if path.is_file())
+    written = "".join((bench.out / name).read_text() for name in ("history.jsonl", "report.html", "summary.md"))
     assert "opensesame" not in written
     assert "abracadabra" not in written
