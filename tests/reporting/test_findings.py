@@ -52,6 +52,7 @@ def test_a_loss_in_six_scenarios_is_one_cause_and_the_worst_harm_comes_first(tmp
         numbered = f"inding {each['number']}: {summary['findings'][each['index']]['message']}"
         assert numbered in text
         assert numbered in page
+        assert not each["evidence"] or f'id="{each["evidence"]}"' in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("faults", "causes"), [([("crash", 2, 4)], 1), ([], 2)])
@@ -74,7 +75,7 @@ def test_ranking_leaves_a_finding_its_number_and_its_replay(bench):
 
 
 @pytest.mark.slow
-def test_a_real_loss_in_two_scenarios_has_one_cause(bench):
+def test_a_real_loss_in_two_scenarios_has_one_cause_and_links_to_its_close_up(bench):
     summary = bench.run("""
         operations: {push: {run: [sh, -c, 'echo "$0" >> log', "{{value}}"]}}
         workload: {push: {rate: 20/s}}
@@ -84,6 +85,9 @@ def test_a_real_loss_in_two_scenarios_has_one_cause(bench):
         durability: {write: push.value, read: {run: [sh, -c, "touch log; cat log"]}}
     """)
     assert grouped(summary) == [("data", [1, 2])]
+    page = (bench.out / "report.html").read_text()
+    assert '<a href="#loss-two">Finding&nbsp;2</a>' in page
+    assert re.search(r'class="close-up">\s*<span id="loss-two">', page)
 
 
 @pytest.mark.parametrize(

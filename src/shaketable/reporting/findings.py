@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple, TypeVar
 
 from shaketable.reporting import harm as harms
-from shaketable.reporting.harm import Harm, harm_of
+from shaketable.reporting.harm import HarmClass, harm_of
 from shaketable.reporting.summary import Cause, Diagnostic, NumberedFinding, Occurrence, Summary
 
 _F = TypeVar("_F", bound=NumberedFinding)
@@ -25,7 +25,7 @@ class FindingOrigin:
     # The id of the element of report.html that has its evidence.
     evidence: str | None = None
     # Its harm, if its kind does not decide that.
-    harm: Harm | None = None
+    harm: HarmClass | None = None
 
 
 class ListedFinding(NamedTuple):
@@ -61,7 +61,7 @@ def find_causes(findings: Sequence[tuple[Diagnostic, FindingOrigin]]) -> list[Ca
     for index, (finding, origin) in enumerate(findings):
         groups.setdefault(index if origin.cause is None else (finding.kind, origin.cause), []).append(index)
 
-    def harm(group: list[int]) -> Harm:
+    def harm(group: list[int]) -> HarmClass:
         finding, origin = findings[group[0]]
         return origin.harm or harm_of([finding.kind])
 

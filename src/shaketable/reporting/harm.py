@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-Harm = Literal[
+HarmClass = Literal[
     "fault-left",
     "data",
     "anomaly",
@@ -18,7 +18,7 @@ Harm = Literal[
 ]
 
 # The worst comes first. Each has its title, and the kinds of finding that do it.
-_HARMS: dict[Harm, tuple[str, str]] = {
+_HARMS: dict[HarmClass, tuple[str, str]] = {
     "fault-left": ("Fault left in place", "not-healed"),
     "data": ("Lost or corrupted data", "lost lost-write lost-update corrupted duplicated duplicate-element unexpected"),
     "anomaly": ("Anomaly", "no-order wrong-answer not-deleted"),
@@ -37,15 +37,15 @@ _HARMS: dict[Harm, tuple[str, str]] = {
 _BY_KIND = {kind: harm for harm, (_, kinds) in _HARMS.items() for kind in kinds.split()}
 
 
-def harm_of(kinds: Iterable[str], otherwise: Harm = "other") -> Harm:
+def harm_of(kinds: Iterable[str], otherwise: HarmClass = "other") -> HarmClass:
     """The worst harm among these kinds of finding. A kind that is not listed here does the harm `otherwise`."""
     return min((_BY_KIND.get(kind, otherwise) for kind in kinds), key=rank)
 
 
-def rank(harm: Harm) -> int:
+def rank(harm: HarmClass) -> int:
     """The place of a harm in the ranking. The worst has 0."""
     return list(_HARMS).index(harm)
 
 
-def title(harm: Harm) -> str:
+def title(harm: HarmClass) -> str:
     return _HARMS[harm][0]

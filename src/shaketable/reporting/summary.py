@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from shaketable.core.printable import cut
-from shaketable.reporting.harm import Harm
+from shaketable.reporting.harm import HarmClass
 
 FORMAT = 1
 _LONGEST_BRIEF = 200
@@ -42,7 +42,7 @@ class Occurrence(msgspec.Struct, frozen=True):
 class Cause(msgspec.Struct, frozen=True):
     """The findings that have one cause. If there are several, `shared` may say what they have in common."""
 
-    harm: Harm
+    harm: HarmClass
     shared: str | None
     findings: list[Occurrence]
 

@@ -11,7 +11,7 @@ from shaketable.checkers.outages.verdict import ScenarioJudge, add_to_scenario
 from shaketable.core.history.events import CycleEnded, CycleStarted, FinalCallsStarted, PlannedScenario
 from shaketable.core.history.folder import History
 from shaketable.maths.histogram import Histogram
-from shaketable.reporting.findings import FindingOrigin
+from shaketable.reporting.findings import FindingOrigin, anchor
 from shaketable.reporting.summary import Diagnostic
 
 _StatsByScenario = dict[str, dict[str, OperationStats]]
@@ -42,7 +42,8 @@ def judge_scenarios(analysis: Analysis) -> None:
             diagnostics.add(recorded.level, recorded.kind, recorded.message, FindingOrigin(recorded.cause))
         else:
             diagnostic = Diagnostic(recorded.kind, recorded.message)
-            add_to_scenario(diagnostics, by_name[name], recorded.level, diagnostic, FindingOrigin(recorded.cause))
+            origin = FindingOrigin(recorded.cause, evidence=anchor("loss", name) if recorded.kind == "lost" else None)
+            add_to_scenario(diagnostics, by_name[name], recorded.level, diagnostic, origin)
 
     working = {name for each in scenarios for name, found in each.operations.items() if found.outcomes["ok"]}
     for scenario in scenarios:

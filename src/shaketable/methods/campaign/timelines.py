@@ -30,6 +30,11 @@ class Timelines:
     def worst(self) -> CloseUp | None:
         return max(self.close_ups, key=lambda each: each.subject.harm, default=None)
 
+    def worst_loss(self, scenario: str) -> CloseUp | None:
+        """The close-up to which a scenario's findings of lost writes link, if it has one."""
+        own = [each for each in self.close_ups if each.subject.scenario == scenario and each.subject.losses]
+        return max(own, key=lambda each: each.subject.harm, default=None)
+
     def link(self, scenario: str, fault: str) -> str | None:
         """The link to the close-up of a fault's worst injection, if it has one."""
         own = [

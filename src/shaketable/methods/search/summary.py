@@ -22,7 +22,7 @@ from shaketable.methods.search.schedules.space import (
 )
 from shaketable.methods.search.words import schedule_in_words
 from shaketable.reporting.findings import FindingOrigin
-from shaketable.reporting.harm import Harm, harm_of
+from shaketable.reporting.harm import HarmClass, harm_of
 from shaketable.reporting.summary import NumberedFinding, Summary
 
 # A fault can miss because the one before it left no host with its role, but not time after time.
@@ -106,7 +106,7 @@ def summarise(header: RunStarted, record: SearchRecord) -> SearchSummary:
     )
 
 
-def _harm(finding: SearchFinding) -> Harm:
+def _harm(finding: SearchFinding) -> HarmClass:
     # Only the consistency checks bring kinds of their own into a trial.
     return harm_of(finding.kinds, otherwise="anomaly")
 
