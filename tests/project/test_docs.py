@@ -94,7 +94,8 @@ def test_the_tutorial_works_as_written(bench):
                 ran, printed = [*ran, words[0]], done.stdout
         elif block.language == "text":
             for line in block.text.splitlines():
-                assert re.search(re.sub(r"\d+\\ ms", lambda _: r"[\d.]+ m?s", re.escape(line)), printed), printed
+                pattern = re.sub(r"\d+\\ ms", lambda _: r"[\d.]+ m?s", re.escape(" ".join(line.split())))
+                assert re.search(pattern, " ".join(printed.split())), printed
         elif block.language == "diff":
             old, new = (line[1:] for line in rest.splitlines())
             assert old in file.read_text()

@@ -125,7 +125,9 @@ def requirement_cell(judged: Sequence[FaultRequirement], *, run_has_any: bool) -
     aside = _figure(first, named=is_one_of_several)
     if broken:
         return Cell("not met", aside, details, "bad")
-    return Cell("not settled", aside, details, "unknown") if undecided else Cell("met", aside, details, "good")
+    if undecided:
+        return Cell("not settled", aside, details, "unknown")
+    return Cell("met", details=[aside, *details], tone="good")
 
 
 def unexplained_cells(rest: Unexplained) -> tuple[Cell, Cell]:
