@@ -11,6 +11,7 @@ from shaketable.checkers.regression.baseline import baseline_of, render_baseline
 from shaketable.checkers.regression.comparison import compare
 from shaketable.core.errors import InputError
 from shaketable.launch.reports import rebuild_reports
+from shaketable.methods.campaign.side_by_side import write_comparison
 from shaketable.reporting.diagnostics import Diagnostics
 
 STORED = ROOT / "tests" / "stored" / "format-1"
@@ -40,6 +41,19 @@ def test_a_file_catches_a_regression_however_it_was_saved(tmp_path, encoding, le
     said = Diagnostics()
     compare(baseline_of([tmp_path / "b.json"]), crashed_for(length_s), said)
     assert (len(said.by_level["finding"]), said.by_level["doubt"]) == (regressions, [])
+
+
+@pytest.mark.slow
+def test_report_compares_each_run_of_a_matrix_with_its_own_file(bench):
+    runs = []
+    for name in ("mode-a", "mode-b"):
+        runs += rebuild_reports([shutil.copytree(STORED / "campaign", bench.folder / "matrix" / name)])
+        bench.files({f"baseline/{name}/baseline.json": (STORED / "baseline.json").read_text()})
+    write_comparison([(each.summary, folder) for each, folder in runs], bench.folder / "matrix", names=["a", "b"])
+    bench.files({"baseline/mode-b/baseline.json": (STORED / "baseline.json").read_text().replace("[0.5]", "[0.1]")})
+    done = bench.cli("report", "matrix", "--baseline", "baseline")
+    (regression,) = [line for line in done.stdout.splitlines() if "rose from" in line]
+    assert (done.returncode, regression.split()[:2]) == (1, ["finding:", "mode-b:"])
 
 
 def test_a_diff_shows_only_the_figure_that_changed():

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from shaketable.checkers.analysis import campaign_summary
+from shaketable.checkers.outages.summary import ScenariosSummary
 from shaketable.checkers.regression.baseline import baseline_of
 from shaketable.checkers.regression.comparison import compare
+from shaketable.checkers.regression.events import Sample
 from shaketable.core.errors import input_error
 from shaketable.core.history.folder import run_folders, write_whole
 from shaketable.core.printable import one_line
@@ -22,15 +24,7 @@ from shaketable.reporting.report import REPORT, Report
 
 def report(options: Namespace) -> int:
     tell = say if options.json else show
-    comparison = Diagnostics()
-    if (baseline := baseline_of(options.baseline)) is not None:
-        newest = max(map(campaign_summary, run_folders(options.runs)), key=lambda each: each.started_at)
-        # A run that fails by itself, or shows too little, cannot pass against a baseline.
-        for level, diagnostics in (("finding", newest.findings), ("doubt", newest.doubts)):
-            for diagnostic in diagnostics:
-                if diagnostic.kind not in ("regression", "not-compared"):
-                    comparison.add(level, diagnostic.kind, diagnostic.message)
-        compare(baseline, newest.scenarios, comparison)
+    comparison = _against_baseline(options.runs, options.baseline) if options.baseline else Diagnostics()
     reports = rebuild_reports(options.runs)
     if len(reports) <= len(options.runs):  # A folder of many runs gets only their trend.
         for each, folder in reports:
@@ -46,6 +40,36 @@ def report(options: Namespace) -> int:
         summaries = [each.summary.plain() for each, _ in reports]
         show(json.dumps(summaries if len(summaries) > 1 else summaries[0], indent=2))
     return exit_status.BY_VERDICT[comparison.verdict]
+
+
+def _against_baseline(runs: Sequence[Path], baseline: Sequence[Path]) -> Diagnostics:
+    """Compare the newest of the runs with the baseline. Of a matrix, compare each run with that of its combination."""
+    from shaketable.methods.campaign.side_by_side import matrix_in  # Late: a plain report does not need it.
+
+    matrix = matrix_in(runs[0]) if len(runs) == 1 else None
+    if matrix is None:
+        samples = baseline_of(baseline)
+        return _judged(max(map(campaign_summary, run_folders(runs)), key=lambda each: each.started_at), samples)
+    together = Diagnostics()
+    for name in matrix.not_run:
+        together.add("doubt", "incomplete", f"{name} did not run.")
+    for folder in run_folders(runs):
+        own = [each / folder.name if matrix_in(each) or (each / folder.name).is_dir() else each for each in baseline]
+        for level, diagnostics in _judged(campaign_summary(folder), baseline_of(own)).by_level.items():
+            for diagnostic in diagnostics:
+                together.add(level, diagnostic.kind, f"{folder.name}: {diagnostic.message}")
+    return together
+
+
+def _judged(run: ScenariosSummary, baseline: list[Sample] | None) -> Diagnostics:
+    comparison = Diagnostics()
+    # A run that fails by itself, or shows too little, cannot pass against a baseline.
+    for level, diagnostics in (("finding", run.findings), ("doubt", run.doubts)):
+        for diagnostic in diagnostics:
+            if diagnostic.kind not in ("regression", "not-compared"):
+                comparison.add(level, diagnostic.kind, diagnostic.message)
+    compare(baseline or [], run.scenarios, comparison)
+    return comparison
 
 
 def _folder_of_all(reports: Sequence[tuple[Report, Path]]) -> Path:

@@ -111,7 +111,7 @@ def test_a_winner_needs_enough_whole_trials_that_differ_by_more_than_the_resolut
     [
         ({"doubts": [Diagnostic("saturated", "Late.")], "verdict": "inconclusive"}, "in doubt, and cannot win"),
         ({"complete": False}, "partial"),
-        ({"lasts_s": 5}, "left in place for different times"),
+        ({"lasts_s": 5}, "set to last for different times"),
     ],
 )
 def test_a_doubtful_partial_or_unlike_run_is_marked_and_wins_nothing(compare, keys, said):

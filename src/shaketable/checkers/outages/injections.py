@@ -40,6 +40,7 @@ def injection(fault: FaultSpan, cycle: Cycle) -> Injection:
         shared_with=list(dict.fromkeys(name for effect in effects for name in effect.shared_with)),
         processes=fault.processes,
         packets=fault.packets,
+        lasts_s=fault.lasts_s,
     )
 
 

@@ -125,6 +125,7 @@ class Injection(msgspec.Struct):
     shared_with: list[str] = []
     processes: list[HitProcess] = []
     packets: dict[str, int] = {}  # By host.
+    lasts_s: float | None = None  # How long it was planned to last.
 
 
 class ScenarioSummary(msgspec.Struct):

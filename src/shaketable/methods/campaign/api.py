@@ -7,9 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from shaketable.checkers.analysis import campaign_summary
-from shaketable.checkers.regression.comparison import pooled, samples_of
-from shaketable.checkers.regression.events import Sample
+from shaketable.checkers.regression.baseline import baseline_of
 from shaketable.config.campaign import campaign_of, read_campaign, read_document
 from shaketable.config.combinations import checked_combinations
 from shaketable.config.matrix import has_matrix
@@ -21,7 +19,7 @@ from shaketable.core.description.campaign import Campaign, Cleaning, MethodOptio
 from shaketable.core.description.support import drop_unsupported
 from shaketable.core.errors import input_error
 from shaketable.core.history.events import Source
-from shaketable.core.history.folder import History, run_folder, run_folders
+from shaketable.core.history.folder import History, run_folder
 from shaketable.core.history.secrets import remember_secrets, secrets_of
 from shaketable.launch.execution import Task, summary_of
 from shaketable.launch.options import PathLike, count
@@ -164,9 +162,3 @@ def _noting_unused_faults(campaign: Campaign) -> Campaign:
             note = f"No fault was injected, because none has `at` or `count`. `shaketable {options.key}` uses them."
             return replace(campaign, notes=(*campaign.notes, note))
     return campaign
-
-
-def baseline_of(runs: Sequence[Path]) -> list[Sample] | None:
-    """The measurements of the baseline runs, or None without any. Pooling several also shows the noise between runs."""
-    samples = [sample for folder in run_folders(runs) for sample in samples_of(campaign_summary(folder).scenarios)]
-    return list(pooled(samples).values()) if runs else None

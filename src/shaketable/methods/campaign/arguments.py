@@ -38,6 +38,8 @@ def _run(run: argparse.ArgumentParser) -> None:
     _rounds(run)
     run.add_argument("--resume", type=Path, metavar="RUN", help="run only the cycles that RUN did not finish")
     run.add_argument("--label", metavar="TEXT", help="shown in the trend, such as the system's version")
+    purpose = "serve live Prometheus metrics (on 127.0.0.1 by default)"
+    run.add_argument("--listen", metavar="[ADDRESS:]PORT", help=purpose)
     add_workers(run)
     add_usual(run, runs=True)
 

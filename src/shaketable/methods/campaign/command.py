@@ -2,7 +2,8 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from shaketable.config.target_kinds import CampaignTarget
@@ -18,6 +19,8 @@ from shaketable.methods.campaign.api import plan_run
 from shaketable.methods.campaign.matrix import MatrixRun
 from shaketable.reporting.report import REPORT
 
+_Follow = Callable[[Task, str], Task]
+
 
 def run(options: Namespace) -> int:
     target = target_called(options.file)
@@ -29,26 +32,38 @@ def run(options: Namespace) -> int:
     given = {key: getattr(options, key) for key in ("scenarios", "cycles", "baseline", "resume", "label")}
     given["spread"] = Spread(options.jobs, options.cluster)
     # The file is read in here, so that whatever the user's code prints on being read goes to stderr.
-    with results_only() as show_result:
+    with results_only() as show_result, _live_metrics(options.listen) as follow:
         work = plan_run(options.file, dict(options.settings), **given)
         tell = say if options.json else show_result
         if isinstance(work, Task):
-            status, result = perform(work, options.seed, options.out, tell)
+            status, result = perform(follow(work, ""), options.seed, options.out, tell)
             summary = result.report.summary.plain()
         else:
-            status, summary = _run_matrix(work, options, tell)
+            status, summary = _run_matrix(work, options, tell, follow)
         if options.json and summary is not None:
             show_result(json.dumps(summary, indent=2))
     return status
 
 
-def _run_matrix(matrix: MatrixRun, options: Namespace, tell: Callable[[str], None]) -> tuple[int, Any]:
+@contextmanager
+def _live_metrics(listen: str | None) -> Iterator[_Follow]:
+    """Serve live metrics if that was asked for. Yields a function that has them follow a task of a configuration."""
+    if listen is None:
+        yield lambda task, _: task
+        return
+    from shaketable.methods.campaign.live_metrics import listening  # Late: few runs need a server.
+
+    with listening(listen) as metrics:
+        yield metrics.following
+
+
+def _run_matrix(matrix: MatrixRun, options: Namespace, tell: Callable[[str], None], follow: _Follow) -> tuple[int, Any]:
     """Run the combinations. Returns the worst exit status, and the summary if any run began."""
     # The comparison is the result, so the text of each run is only progress.
     tell_run = tell if len(matrix.combinations) == 1 else say
     with Signals() as signals:
         result = matrix.run(
-            lambda task, seed, out: run_and_tell(task, signals, seed, out, tell_run),
+            lambda task, seed, out, values: run_and_tell(follow(task, str(values)), signals, seed, out, tell_run),
             signals,
             seed=options.seed,
             out=options.out,

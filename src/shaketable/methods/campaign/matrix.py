@@ -68,7 +68,7 @@ class MatrixRun:
 
     def run(
         self,
-        perform: Callable[[Task, int, Path], Result],
+        perform: Callable[[Task, int, Path, Combination], Result],
         signals: Signals,
         *,
         seed: int | None,
@@ -90,7 +90,7 @@ class MatrixRun:
                     break
                 is_followed = index + 1 < len(folders)
                 task = self._task(index, is_followed=is_followed)
-                result.runs.append(perform(task, seed, folders[index]))
+                result.runs.append(perform(task, seed, folders[index], combination))
                 if signals.received:
                     break
                 if is_followed and _ends_the_series(result.runs[-1]):
@@ -110,7 +110,7 @@ class MatrixRun:
         with Signals() as signals:
             try:
                 result = self.run(
-                    lambda task, seed, out: run_and_report(task, signals, seed=seed, out=out),
+                    lambda task, seed, out, _: run_and_report(task, signals, seed=seed, out=out),
                     signals,
                     seed=seed,
                     out=None if out is None else Path(out),
@@ -182,9 +182,9 @@ def folder_name(combination: Combination) -> str:
 def _baseline_for(combination: Combination, baseline: Path) -> Path:
     """The folder of a matrix stands for its run of the same combination. Any other baseline applies to them all."""
     is_of_a_matrix = (baseline / "summary.json").is_file() and not (baseline / HISTORY).exists()
-    if not is_of_a_matrix:
-        return baseline
     own = baseline / folder_name(combination)
+    if not is_of_a_matrix and not own.is_dir():  # A committed baseline has the folders without the summary.
+        return baseline
     if not own.is_dir():
         raise input_error(f"It has no run of {combination}.", "Give a run of the same matrix.", file=baseline)
     return own

@@ -16,6 +16,7 @@ from datetime import UTC, datetime, timedelta
 from cronsim import CronSim, CronSimError
 from dateutil.tz import tzlocal
 
+from shaketable.checkers.regression.baseline import baseline_of
 from shaketable.core.errors import input_error
 from shaketable.core.printable import one_line
 from shaketable.core.units import parse_duration
@@ -27,7 +28,7 @@ from shaketable.launch.heal import heal_runs
 from shaketable.launch.options import count, parsed
 from shaketable.launch.terminal import say
 from shaketable.launch.workers import Spread
-from shaketable.methods.campaign.api import baseline_of, campaign_task
+from shaketable.methods.campaign.api import campaign_task
 from shaketable.methods.campaign.exporter import Exporter
 from shaketable.methods.campaign.series import Series
 

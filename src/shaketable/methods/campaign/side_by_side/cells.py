@@ -58,7 +58,7 @@ class Line:
     has_winner: bool
 
 
-def lines_of(summary: ComparisonSummary) -> list[Line]:
+def lines_of(summary: ComparisonSummary, rows: Sequence[Row]) -> list[Line]:
     return [
         Line(
             subject_of(row, summary),
@@ -68,14 +68,14 @@ def lines_of(summary: ComparisonSummary) -> list[Line]:
             _conclusion(row),
             row.conclusion == "differs",
         )
-        for row in summary.rows
+        for row in rows
     ]
 
 
 def subject_of(row: Row, summary: ComparisonSummary) -> str:
     """The row's fault or operation, with its scenario if that is needed to tell it from another."""
     scenarios = {each.scenario for each in summary.rows if (each.subject, each.measure) == (row.subject, row.measure)}
-    return f"{row.subject} in {row.scenario}" if len(scenarios) > 1 else row.subject
+    return f"{row.subject} ({row.scenario})" if len(scenarios) > 1 else row.subject
 
 
 def verdict_of(column: ConfigurationSummary) -> str:
@@ -143,7 +143,7 @@ def _downtime_cell(row: Row, figure: Figure) -> Cell:
     if figure.lower_bounds:
         details.append(f"{figure.lower_bounds} never seen to recover")
     if figure.not_automatic:
-        details.append(f"{figure.not_automatic} down until the fault was undone")
+        details.append(f"{figure.not_automatic} outlasted the fault")
     if figure.unmeasured:
         details.append(f"{figure.unmeasured} more not measured")
     if figure.shared_with:

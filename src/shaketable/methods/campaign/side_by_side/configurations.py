@@ -1,7 +1,6 @@
 """Groups runs into configurations, and names each by what sets it apart."""
 
 import os
-import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,12 +33,6 @@ class Configuration:
 
     def injections(self, scenario: str | None, fault: str) -> list[Injection]:
         return [x for each in self.scenarios(scenario) for x in each.faults if x.name == fault and x.took_hold]
-
-    def fault_length_s(self, scenario: str | None, fault: str) -> float | None:
-        """How long Shaketable left a fault in place, or None if it never had to undo it."""
-        undone = [each for each in self.injections(scenario, fault) if each.ended_by == "shaketable"]
-        lengths_s = [each.end_s - each.start_s for each in undone if each.end_s is not None]
-        return statistics.median(lengths_s) if lengths_s else None
 
     def summarise(self, folder: Path) -> ConfigurationSummary:
         runs, first = self.summaries, self.summaries[0]
@@ -92,10 +85,9 @@ def configurations_of(runs: Sequence[Run], names: Sequence[str] = ()) -> list[Co
 
 
 def lengths_differ(configurations: Sequence[Configuration], scenario: str | None, fault: str) -> bool:
-    """Whether a fault was left in place for different times, beyond the time that it takes to inject and undo it."""
-    lengths_s = [each.fault_length_s(scenario, fault) for each in configurations]
-    known_s = [length_s for length_s in lengths_s if length_s is not None]
-    return bool(known_s) and max(known_s) > 1.2 * min(known_s) + 0.5
+    """Whether a fault was planned to last for different times."""
+    lengths_s = {frozenset(x.lasts_s for x in each.injections(scenario, fault)) for each in configurations}
+    return len(lengths_s - {frozenset()}) > 1
 
 
 def workloads_differ(configurations: Sequence[Configuration], scenario: str | None) -> bool:

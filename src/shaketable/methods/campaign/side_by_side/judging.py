@@ -17,6 +17,7 @@ from shaketable.methods.campaign.side_by_side.configurations import (
 )
 from shaketable.methods.campaign.side_by_side.rows import rows_of
 from shaketable.methods.campaign.side_by_side.summary import (
+    LATENCIES,
     METHOD,
     ComparisonSummary,
     Conclusion,
@@ -30,7 +31,6 @@ from shaketable.reporting.summary import FORMAT, Diagnostic
 _SIGNIFICANCE = 0.05
 # These doubts mean only that the true downtime may be longer than the figure, so such a run can still lose.
 _UNDERSTATING = {"open-outage", "recovery-not-seen"}
-_LATENCIES = ("usual_latency_s", "p99_latency_s")
 
 
 def compare_runs(
@@ -69,6 +69,7 @@ def compare_runs(
         workers=[],
         configurations=list(columns.values()),
         rows=rows,
+        is_matrix=bool(names),
         not_run=list(not_run),
     )
     if not_run:
@@ -122,7 +123,7 @@ def _are_unlike(row: Row, pair: Sequence[Configuration]) -> bool:
         return any(workloads_differ(pair, x.scenario) or lengths_differ(pair, x.scenario, x.fault) for x in results)
     if workloads_differ(pair, row.scenario):
         return True
-    return row.measure not in _LATENCIES and lengths_differ(pair, row.scenario, row.subject)
+    return row.measure not in LATENCIES and lengths_differ(pair, row.scenario, row.subject)
 
 
 def _can_win(row: Row, figure: Figure, column: ConfigurationSummary) -> bool:
@@ -130,7 +131,7 @@ def _can_win(row: Row, figure: Figure, column: ConfigurationSummary) -> bool:
         return False
     if row.measure == "lost_writes" and figure.shared_with:
         return False  # Some of its losses may be counted for the other fault.
-    return not (figure.unmeasured and row.measure not in _LATENCIES)
+    return not (figure.unmeasured and row.measure not in LATENCIES)
 
 
 def _can_lose(column: ConfigurationSummary) -> bool:
@@ -144,7 +145,7 @@ def _has_spread(row: Row, figure: Figure) -> bool:
 def _beats(row: Row, figure: Figure, other: Figure, significance: float) -> bool:
     if row.measure == "downtime_s_per_year":
         return figure.high is not None and other.low is not None and figure.high < other.low
-    if row.measure in _LATENCIES:
+    if row.measure in LATENCIES:
         if _has_spread(row, figure) and _has_spread(row, other):
             # Several runs show the jitter themselves, so only a tenth of the allowance for it remains.
             return is_smaller(figure.values, other.values, row.resolution / 10, significance)
@@ -160,4 +161,4 @@ def _cautions(configurations: Sequence[Configuration], rows: Sequence[Row]) -> I
         if workloads_differ(configurations, row.scenario):
             yield Diagnostic("workloads-differ", f"The workloads of the scenario '{row.scenario}' differ.")
         if row.measure == "downtime_s" and lengths_differ(configurations, row.scenario, row.subject):
-            yield Diagnostic("faults-differ", f"The fault '{row.subject}' was left in place for different times.")
+            yield Diagnostic("faults-differ", f"The fault '{row.subject}' was set to last for different times.")

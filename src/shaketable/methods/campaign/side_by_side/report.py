@@ -1,6 +1,5 @@
 """Writes a comparison as a page, a summary, Markdown and JUnit XML."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -13,11 +12,12 @@ from shaketable.core.errors import input_error
 from shaketable.core.history.folder import HISTORY, write_whole
 from shaketable.core.printable import one_line
 from shaketable.core.units import plural
-from shaketable.methods.campaign.side_by_side.cells import lines_of, verdict_of
+from shaketable.methods.campaign.side_by_side.cells import Line, lines_of, verdict_of
 from shaketable.methods.campaign.side_by_side.configurations import Run
 from shaketable.methods.campaign.side_by_side.judging import compare_runs
 from shaketable.methods.campaign.side_by_side.story import Stressed, cautions_of, key_of, story_of
-from shaketable.methods.campaign.side_by_side.summary import METHOD, ComparisonSummary, ConfigurationSummary
+from shaketable.methods.campaign.side_by_side.summary import LATENCIES, METHOD, ComparisonSummary, ConfigurationSummary
+from shaketable.reporting import markdown
 from shaketable.reporting.files import render_json
 from shaketable.reporting.html import render_page
 from shaketable.reporting.junit import JunitCase, render_junit
@@ -56,7 +56,7 @@ def write_comparison(
 ) -> Comparison:
     """Compare one run or more, and write the reports.
 
-    `names` gives each run's configuration, if that is known. `not_run` names those that never got their turn.
+    For a matrix, `names` gives each run's combination, and `not_run` names those that never got their turn.
     Raises InputError if the folder cannot be written, or if it is that of a run.
     """
     if (folder / HISTORY).exists():
@@ -75,18 +75,16 @@ def write_comparison(
 def compare_stored(runs: Sequence[Run], folder: Path, *, is_chosen: bool) -> tuple[Comparison, Path]:
     """Write the comparison for `report`, and return it with its folder. It replaces nothing but a comparison.
 
-    It goes in `folder` itself if the user chose that, or if that holds a comparison of the same runs, as a matrix's
-    folder does. Otherwise it goes in a folder inside.
+    It goes in `folder` itself if the user chose that, or if that holds the matrix of these very runs.
+    Otherwise it goes in a folder inside.
     """
-    earlier = _stored_in(folder)
-    if earlier:
+    if earlier := matrix_in(folder):
         names = {(folder / run).resolve(): each.name for each in earlier.configurations for run in each.runs}
         paths = [path.resolve() for _, path in runs]
         if names.keys() == set(paths):
             runs = [runs[paths.index(path)] for path in names]
             return write_comparison(runs, folder, names=list(names.values()), not_run=earlier.not_run), folder
-    holds_matrix = any(folder.glob(f"*/{HISTORY}")) and earlier is not None
-    if not is_chosen or holds_matrix or not _is_free(folder):
+    if not is_chosen or not _is_free(folder):
         folder /= METHOD
     if not _is_free(folder):
         raise input_error("The comparison would replace a report here.", "Give --out another folder.", file=folder)
@@ -100,8 +98,16 @@ def _stored_in(folder: Path) -> ComparisonSummary | None:
         return None
 
 
+def matrix_in(folder: Path) -> ComparisonSummary | None:
+    """The summary of the matrix whose folder this is, if it is one."""
+    earlier = _stored_in(folder)
+    return earlier if earlier and earlier.is_matrix else None
+
+
 def _is_free(folder: Path) -> bool:
-    return _stored_in(folder) is not None or not any((folder / name).exists() for name in (HISTORY, *_FILES))
+    if earlier := _stored_in(folder):
+        return not earlier.is_matrix
+    return not any((folder / name).exists() for name in (HISTORY, *_FILES))
 
 
 def _title(summary: ComparisonSummary) -> str:
@@ -112,7 +118,10 @@ def _table(summary: ComparisonSummary) -> list[list[str]]:
     columns = summary.configurations
     return [
         ["", *(each.name for each in columns), "difference"],
-        *([f"{x.subject}: {x.measure.lower()}", *map(str, x.cells), x.conclusion] for x in lines_of(summary)),
+        *(
+            [f"{x.subject}: {x.measure.lower()}", *map(str, x.cells), x.conclusion]
+            for x in lines_of(summary, summary.rows)
+        ),
         ["verdict", *map(verdict_of, columns), ""],
     ]
 
@@ -124,25 +133,23 @@ def _html(summary: ComparisonSummary) -> str:
         title=_title(summary),
         story=[[(str(x), isinstance(x, Stressed)) for x in paragraph] for paragraph in story_of(summary)],
         cautions=cautions_of(summary),
-        groups=[list(lines) for _, lines in groupby(lines_of(summary), key=lambda line: (line.kind, line.subject))],
+        faults=_groups(summary, of_latency=False),
+        latencies=_groups(summary, of_latency=True),
         key=key_of(summary),
         verdict_of=verdict_of,
     )
 
 
+def _groups(summary: ComparisonSummary, *, of_latency: bool) -> list[list[Line]]:
+    """The lines of one of the page's tables, by their subject."""
+    lines = lines_of(summary, [row for row in summary.rows if (row.measure in LATENCIES) == of_latency])
+    return [list(own) for _, own in groupby(lines, key=lambda line: (line.kind, line.subject))]
+
+
 def _markdown(summary: ComparisonSummary) -> str:
-    head, *rows = (list(map(_escaped, row)) for row in _table(summary))
-    blocks = [
-        f"## {_escaped(summary.name)}: {_title(summary)}",
-        *map(_escaped, [*map("".join, story_of(summary)), *cautions_of(summary)]),
-        "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows)),
-        key_of(summary),
-    ]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&#~$@]", r"\\\g<0>", one_line(text))
+    title = f"## {summary.verdict.upper()}: {markdown.escape(summary.name)}, {_title(summary)}"
+    story = map(markdown.escape, [*map("".join, story_of(summary)), *cautions_of(summary)])
+    return markdown.document([title, *story, markdown.table(_table(summary)), key_of(summary)])
 
 
 def _junit(summary: ComparisonSummary) -> str:
@@ -156,4 +163,4 @@ def _case(column: ConfigurationSummary) -> JunitCase:
     return JunitCase("configurations", column.name, 0, "failure" if column.verdict == "fail" else "error", [message])
 
 
-_FILES = {_SUMMARY: render_json, REPORT: _html, "summary.md": _markdown, "junit.xml": _junit}
+_FILES = {_SUMMARY: render_json, REPORT: _html, markdown.SUMMARY_MD: _markdown, "junit.xml": _junit}

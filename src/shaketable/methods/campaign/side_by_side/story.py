@@ -41,7 +41,7 @@ def cautions_of(summary: ComparisonSummary) -> list[str]:
 
 def key_of(summary: ComparisonSummary) -> str:
     """How to read the table."""
-    key = "A trial is one injection of a fault. Figures are medians, and latency is measured outside faults."
+    key = "A trial is one injection of a fault. Figures are medians."
     counts = [
         len(x.values) for row in _rows(summary, "lost_writes") for x in row.measured.values() if not any(x.values)
     ]

@@ -10,6 +10,7 @@ METHOD = "comparison"
 Measure = Literal[
     "downtime_s", "lost_writes", "other_downtime_s", "usual_latency_s", "p99_latency_s", "downtime_s_per_year"
 ]
+LATENCIES = ("usual_latency_s", "p99_latency_s")
 # "noise" means that the trials show no difference. The words after it say why nothing was tested.
 Conclusion = Literal["differs", "noise", "too-few", "in-doubt", "unlike", "unmeasured"]
 
@@ -67,4 +68,5 @@ class ComparisonSummary(Summary, kw_only=True):
 
     configurations: list[ConfigurationSummary]
     rows: list[Row]
+    is_matrix: bool
     not_run: list[str]  # The configurations of a matrix that never got their turn.
