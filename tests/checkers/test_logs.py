@@ -1,10 +1,18 @@
 """The lines that a run keeps from the logs of real services."""
 
+import asyncio
 import json
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from support.bench import need, need_mount_namespace, need_program, wait_until
 
 from shaketable.checkers.logs.lines import pattern_of
+from shaketable.checkers.logs.sources import Journal
+from shaketable.engine.hosts.local import LocalHost
+from shaketable.engine.service_instance import JournalOfUnit
 
 TALKER = 'n=0; while :; do n=$((n + 1)); echo "tick $n"; cat say 2>/dev/null; sleep 0.05; done'
 SECRET = "hunter2-hunter2"
@@ -58,3 +66,41 @@ def test_lines_around_a_fault_reach_the_close_up_masked_and_without_repeats(benc
 )
 def test_lines_are_repeats_if_they_differ_only_in_times_and_ids(first, second, are_alike):
     assert (pattern_of(first) == pattern_of(second)) is are_alike
+
+
+# Its configuration keeps it away from the kernel's log and auditing, and from the terminals.
+JOURNALD = """mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/log && mount -t tmpfs tmpfs /etc/systemd &&
+printf '[Journal]\\nStorage=volatile\\nReadKMsg=no\\nAudit=\\nForwardToWall=no\\n' >/etc/systemd/journald.conf &&
+mkdir -p /run/systemd/journal && touch private && exec "$1" """
+
+
+def test_the_journal_gives_each_new_line_of_a_unit_once(bench):
+    need_mount_namespace()
+    need(Path("/etc/machine-id").exists() and Path("/etc/machine-id").stat().st_size, "a machine id")
+    journald = bench.spawn(["unshare", "--mount", "--net", "sh", "-c", JOURNALD, "-", need_program("systemd-journald")])
+    inside = ["nsenter", "--mount", "--target", str(journald.pid)]
+    wait_until(lambda: (bench.folder / "private").exists())
+    wait_until(Path(f"/proc/{journald.pid}/root/run/systemd/journal/socket").exists)
+
+    def log(unit, message):
+        entry = f"OBJECT_SYSTEMD_UNIT={unit}.service\nMESSAGE={message}\n"
+        subprocess.run([*inside, "logger", "--journald"], input=entry, text=True, check=True)
+        wait_until(lambda: message in subprocess.run([*inside, "journalctl"], capture_output=True, text=True).stdout)
+
+    host = SimpleNamespace(run=lambda command, **_: LocalHost().run([*inside, *command], timeout_s=20))
+    runner = SimpleNamespace(
+        fleet=SimpleNamespace(remotes={}, host=lambda _: host), recorder=SimpleNamespace(now=lambda: 0)
+    )
+    journal = Journal(runner, None, None, JournalOfUnit("web.service", is_of_user=False))
+
+    def read():
+        return [line for _, line in asyncio.run(journal.read()).lines]
+
+    log("web", "from before the run")
+    assert read() == []
+    for unit, message in (("web", "first line"), ("other", "another unit"), ("web", "second line")):
+        log(unit, message)
+    assert read() == ["first line", "second line"]
+    assert read() == []
+    log("web", "third line")
+    assert read() == ["third line"]

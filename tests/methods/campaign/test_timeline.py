@@ -97,6 +97,15 @@ def test_a_close_up_has_only_its_own_errors_and_lines(page, tmp_path):
     page.wait_for_selector("#close-up-1")
 
 
+def test_a_promotion_is_shown_first_among_many_errors(page, tmp_path):
+    noise = [LineLogged(10 + number / 100, "db", f"ERROR in table t{number}") for number in range(200)]
+    show(page, tmp_path, CRASH, more=[*noise, LineLogged(14, "db", "promoted self to leader")])
+    shown = page.locator("#close-up-1 > .log code").all_text_contents()
+    assert (len(shown), shown[-1]) == (25, "promoted self to leader")
+    assert page.locator("#close-up-1 .longer code").count() == 150
+    assert "51 more lines" in page.inner_text("#close-up-1")
+
+
 def test_a_long_run_keeps_the_worst_and_the_first_of_each_fault_and_fits_a_phone(page, tmp_path):
     operations = [f"operation {number}" for number in range(10)]
     faults = [("crash", 20 + 28 * number, 4 + number / 4, operations) for number in range(40)]

@@ -157,7 +157,7 @@ class _ReplicaFile(_SavedFile):
         return await self.read()
 
 
-class _Journal(LogSource):
+class Journal(LogSource):
     """The entries of a systemd unit."""
 
     def __init__(self, runner: Runner, service: Service, host: str | None, unit: JournalOfUnit) -> None:
@@ -193,7 +193,7 @@ def log_sources(runner: Runner) -> Iterator[LogSource]:
                 path = service.directory.absolute() / service.log.text(runner.fleet.values(host))
                 yield _HostFile(runner, service, host, str(path))
             elif isinstance(place, JournalOfUnit):
-                yield _Journal(runner, service, host, place)
+                yield Journal(runner, service, host, place)
             elif place and host:
                 yield _HostFile(runner, service, host, str(place))
             elif place:

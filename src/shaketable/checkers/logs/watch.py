@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from shaketable.checkers.logs.events import LineLogged, LinesSkipped
-from shaketable.checkers.logs.lines import pattern_of, reports_trouble
+from shaketable.checkers.logs.lines import pattern_of, reports_a_change, reports_trouble
 from shaketable.checkers.logs.sources import LogSource, NewLines, log_sources
 from shaketable.core.history.events import Event, FaultEnded, FaultStarted
 from shaketable.engine.runner import Runner
@@ -20,7 +20,7 @@ from shaketable.engine.runner import Runner
 _BEFORE_A_FAULT_S = 3.0
 _FILE_EVERY_S, _COMMAND_EVERY_S, _MOST_COMMANDS_PER_S = 0.2, 1.0, 6
 _LAST_READ_S = 2.0
-# Each log may add this many ordinary lines to a phase, and as many that report trouble.
+# Each log may add this many ordinary lines to a phase, and as many of each kind that says more.
 _MOST_LINES_OF_A_PHASE = 50
 _MOST_LINES_OF_A_RUN = 20_000
 _LINES_AT_A_TIME = 50
@@ -88,7 +88,7 @@ class _Follower:
         self._watch, self._recorder, self._source = watch, runner.recorder, source
         self._waiting: deque[tuple[float, str | None]] = deque()  # None stands for lines that were skipped.
         self._patterns: defaultdict[int, set[int]] = defaultdict(set)  # Their hashes, by phase.
-        self._kept: Counter[tuple[int, bool]] = Counter()  # By phase, and by whether they report trouble.
+        self._kept: Counter[tuple[int, bool, bool]] = Counter()  # By phase, and by what they report.
         self._phases_with_gaps: set[int] = set()
 
     async def follow(self, every_s: float, is_over: asyncio.Event) -> None:
@@ -127,7 +127,7 @@ class _Follower:
             pattern = hash(pattern_of(line))
             if not line or pattern in self._patterns[phase]:
                 return
-            share = (phase, reports_trouble(line))
+            share = (phase, reports_trouble(line), reports_a_change(line))
             if self._kept[share] < _MOST_LINES_OF_A_PHASE and self._watch.take_room_for_a_line():
                 self._kept[share] += 1
                 self._patterns[phase].add(pattern)

@@ -193,7 +193,9 @@ class Chart:
         for x in lost:
             nearest = min(means_s, key=lambda place: abs(place - x), default=None)
             row.symbols.append(("loss", x, _LATENCY / 2 if nearest is None else y(means_s[nearest])))
-        kept = [x for x in good if all(abs(x - place) > _SYMBOLS_APART for place in lost)]
+        # A dot stands where its calls were due, and a cross as much as their latency later.
+        reach = {x: x + _ACROSS * mean_s / (self._end - self._start) + _SYMBOLS_APART for x, mean_s in means_s.items()}
+        kept = [x for x in good if not any(x - _SYMBOLS_APART <= place <= reach[x] for place in lost)]
         if kept:
             row.paths["spread"] = "".join(f"M{x:g} {y(means_s[x])}V{y(worst_s[x])}" for x in kept)
             # A very short line with round ends is a dot. A browser may leave out a line of no length at all.

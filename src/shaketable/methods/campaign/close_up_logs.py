@@ -1,15 +1,16 @@
 """Picks the log lines that a close-up shows, from those that the run recorded."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from shaketable.checkers.logs.events import LineLogged, LinesSkipped
-from shaketable.checkers.logs.lines import reports_trouble
+from shaketable.checkers.logs.lines import pattern_of, reports_a_change, reports_trouble
 from shaketable.checkers.outages.history_index import HistoryIndex
 from shaketable.checkers.outages.summary import Injection
 
-_MOST_LINES = 60
+_FIRST_LINES, _MOST_LINES = 25, 150
 _READ_LATE_S = 1.0  # A line has the time at which it was read.
 
 
@@ -17,6 +18,7 @@ class ShownLine(NamedTuple):
     """A line of a log. Its time counts from the injection."""
 
     time_s: float
+    number: int  # It keeps the lines of one read in their order.
     source: str
     text: str
     is_trouble: bool
@@ -26,7 +28,8 @@ class ShownLine(NamedTuple):
 class LogExcerpt:
     """The lines around one injection, in the order of time."""
 
-    lines: list[ShownLine]
+    lines: list[ShownLine]  # The few that say the most.
+    longer: list[ShownLine]  # These and more, for a reader who asks.
     left_out: int  # How many more the history has.
     skipping: list[str]  # The sources that logged more than the run kept.
 
@@ -50,13 +53,13 @@ class RunLogs:
         last = bisect_right(self._events, origin + until_s + _READ_LATE_S, key=lambda event: event.t)
         events = self._events[first:last]
         lines = [
-            ShownLine(event.t - origin, _source(event), event.message, reports_trouble(event.message))
-            for event in events
+            ShownLine(event.t - origin, number, _source(event), event.message, reports_trouble(event.message))
+            for number, event in enumerate(events)
             if isinstance(event, LineLogged)
         ]
         skipping = dict.fromkeys(_source(event) for event in events if isinstance(event, LinesSkipped))
-        shown = _most_telling(lines)
-        return LogExcerpt(shown, len(lines) - len(shown), list(skipping))
+        kept = _most_telling_first(lines)[:_MOST_LINES]
+        return LogExcerpt(sorted(kept[:_FIRST_LINES]), sorted(kept), len(lines) - len(kept), list(skipping))
 
 
 def _source(event: LineLogged | LinesSkipped) -> str:
@@ -65,13 +68,21 @@ def _source(event: LineLogged | LinesSkipped) -> str:
     return f"{event.service} on {event.host}"
 
 
-def _most_telling(lines: list[ShownLine]) -> list[ShownLine]:
-    """The sources take turns, so that a talkative one hides no other. So do a source's errors and its other lines."""
-    taken: dict[tuple[str, bool, bool], int] = {}
-    turns = []
-    for number, line in enumerate(lines):
-        is_before = line.time_s < 0
-        queue = (line.source, line.is_trouble, is_before)
-        taken[queue] = taken.get(queue, 0) + (4 if is_before else 1)  # What came before the fault says less.
-        turns.append((taken[queue], number))
-    return [lines[number] for number in sorted(number for _, number in sorted(turns)[:_MOST_LINES])]
+def _most_telling_first(lines: list[ShownLine]) -> list[ShownLine]:
+    """What is new since the injection comes first: changes of state, then trouble, then the rest.
+
+    Within each of these the sources take turns, so that a talkative one hides no other.
+    """
+    seen: set[str] = set()
+    turns: Counter[tuple[str, int]] = Counter()
+    ranked = []
+    for line in lines:
+        pattern = pattern_of(line.text)
+        if line.time_s < 0 or pattern in seen:
+            rank = 3
+        else:
+            rank = 0 if reports_a_change(line.text) else 1 if line.is_trouble else 2
+        seen.add(pattern)
+        turns[line.source, rank] += 1
+        ranked.append((rank, turns[line.source, rank], line))
+    return [line for _, _, line in sorted(ranked)]
