@@ -60,7 +60,7 @@ def test_the_demo_runs_when_installed_outside_the_checkout(bench):
     done = subprocess.run([environment / "bin" / "shaketable", "demo", "--out", "out"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "worker crash" in (bench.folder / "out" / "report.html").read_text()
-    assert "that value was lost" in (bench.folder / "out" / "index.html").read_text()
+    assert 'href="stress/report.html"' in (bench.folder / "out" / "index.html").read_text()
 
 
 def files_in(folder):

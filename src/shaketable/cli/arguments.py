@@ -129,6 +129,7 @@ def _add_first_commands(commands: Commands) -> None:
     add_usual(
         commands.add("demo", "shaketable.cli.demo.command:demo", "try the bundled practice cloud; no root, no network"),
         runs=True,
+        default_seed="1",
     )
 
     init = commands.add(

@@ -34,10 +34,10 @@ class Commands:
         return command
 
 
-def add_usual(command: argparse.ArgumentParser, *, runs: bool) -> None:
+def add_usual(command: argparse.ArgumentParser, *, runs: bool, default_seed: str = "a new one") -> None:
     """Add --set and --json. A command that `runs` something also gets --seed and --out."""
     if runs:
-        command.add_argument("--seed", type=int, metavar="N", help="fix every random choice (default: a new one)")
+        command.add_argument("--seed", type=int, metavar="N", help=f"fix every random choice (default: {default_seed})")
         command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: in shaketable-runs/)")
     add_settings(command)
     command.add_argument("--json", action="store_true", help="print the summary, alone, on stdout")

@@ -1,6 +1,7 @@
 # The fault campaign of `shaketable demo`.
 name: practice cloud
 system: practice
+seed: 1 # The other methods of the demo take it too.
 sessions: 24
 operations:
   put_metadata:
