@@ -101,6 +101,9 @@ def test_the_report_shows_what_the_application_needs_and_which_store_loses_write
         assert down <= expected[row["fault"]] <= down | unclear, done.stdout
     stores = {each["name"]: (each["acknowledged"] > 0, each["lost_in"]) for each in summary["stores"]}
     assert stores == {"cache": (True, ["crash-cache"]), "db": (True, []), "jobs": (True, ["crash-jobs"])}
+    lost = {row["fault"]: row["trials"][0]["lost_writes"] for row in summary["by_fault"]}
+    assert lost == {f"crash {each['name']}": each["lost"] for each in summary["stores"]}
+    assert {"db": "postgres:15", "web": "lab/shop:1"}.items() <= summary["versions"].items()
     assert any("'cache' lost" in note["message"] for note in summary["notes"])
     assert "Which store loses writes" in (bench.out / "report.html").read_text()
     assert (inventory(docker_lab), docker_lab.sh(look)) == before

@@ -234,6 +234,7 @@ def test_the_command_reference_has_each_command_with_its_options():
 PAGE_OF = {
     "hosts.md": "HostSection PowerSection ServiceSection FaultSection CampaignFaultSection",
     "disks.md": "DiskSection",
+    "compose.md": "StoreSection",
     "durability.md": "DurabilitySection",
     "consistency.md": "checkers.consistency.schema",
     "http.md": "HttpSection",

@@ -41,12 +41,6 @@ def _rows(summaries: Sequence[ConsistencySummary]) -> list[tuple[str, ...]]:
     ]
 
 
-def why_it_is_consistent(summaries: Sequence[ConsistencySummary]) -> str:
-    """The headline of a run whose checks all passed."""
-    claims = dict.fromkeys(f"{each.model} ({each.claim})" for each in summaries)
-    return f"No anomaly was found against {' or '.join(claims)}."
-
-
 def consistency_lines(summaries: Sequence[ConsistencySummary]) -> list[str]:
     """One row for each model, over all the cycles."""
     models = dict.fromkeys(each.model for each in summaries)

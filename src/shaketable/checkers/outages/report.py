@@ -38,7 +38,7 @@ def why_it_passed(summary: ScenariosSummary) -> str:
         return f"All {met} requirements were met."
     if any(found.outages for found in operations):
         return "The run only measured the downtime: no requirement limits it."
-    return "No operation went down. The run only measured this: it has no requirement."
+    return "No operation went down. With no requirement, the run only measured that."
 
 
 def injections_by_fault(scenario: ScenarioSummary) -> dict[str, list[Injection]]:

@@ -6,7 +6,6 @@ import msgspec
 from markupsafe import Markup
 
 from shaketable.checkers.analysis import Analysis, analyse_campaign
-from shaketable.checkers.consistency.report import why_it_is_consistent
 from shaketable.checkers.durability.report import durability_in_words
 from shaketable.checkers.outages import report as outages
 from shaketable.checkers.outages import requirements
@@ -63,7 +62,7 @@ def _meters(analysis: Analysis, summary: CampaignSummary) -> Callable[[], Markup
 
 
 def _headline(summary: CampaignSummary) -> str:
-    reasons = [why_it_is_consistent(summary.consistency)] if summary.consistency else []
+    reasons = ["No anomaly was found."] if summary.consistency else []
     if any(scenario.operations for scenario in summary.scenarios):
         reasons.append(outages.why_it_passed(summary))
     has_lost = any(trial.lost_writes for result in summary.by_fault for trial in result.trials)
