@@ -116,6 +116,8 @@ def _directories(
 ) -> Iterator[tuple[str, str]]:
     """Each dotted key whose folder is not that of the key around it. `home` is the folder of the campaign itself."""
     for key, value in section.items():
+        if not isinstance(value, str | list | dict):
+            continue
         line = getattr(section, "lines", {}).get(key)
         folder = line.directory.absolute() if isinstance(line, IncludedLine) else home
         if folder != (inherited or home):

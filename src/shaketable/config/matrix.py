@@ -68,8 +68,7 @@ def require_one_combination(document: Document, overrides: Mapping[str, Any]) ->
     """Raise InputError if the campaign has a matrix, and `overrides` do not choose a value for each of its settings."""
     if not has_matrix(document):
         return
-    given = {folded(name) for name in overrides}
-    flags = [f"--set {name}={values[0]}" for name, values in _read(document).items() if folded(name) not in given]
+    flags = [f"--set {name}={values[0]}" for name, values in _read(document).items() if name not in overrides]
     if flags:
         cause = "This command takes one combination of a matrix. Only `run` and `check` go through them all."
         raise document.error((KEY,), cause, f"Choose one, as in {one_line(' '.join(flags))}.")
