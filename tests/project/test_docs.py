@@ -15,10 +15,12 @@ from support.systems import pretend_lab
 
 import shaketable as st
 from shaketable.cli.arguments import parse, parser
-from shaketable.config.campaign import read_campaign
+from shaketable.config.campaign import campaign_of, read_campaign, read_document
+from shaketable.config.combinations import checked_combinations
 from shaketable.config.fault_types import fault_type_names
 from shaketable.config.fields import Section
 from shaketable.config.kind_sections import keys_of, options_class
+from shaketable.config.matrix import has_matrix
 from shaketable.config.validation import validate
 from shaketable.config.yaml_document import read_yaml
 from shaketable.core.kinds.fault_type import FaultType
@@ -116,6 +118,7 @@ AROUND = {
 FILES = {
     "access.log": '127.0.0.1 - - [01/Jan/2030:00:00:00 +0000] "GET / HTTP/1.1" 200 1\n',
     "site.yml": "[]",
+    "cluster.yaml": "services: {queue: {unit: rabbitmq-server}}",
     "api.yaml": "{openapi: 3.0.3, paths: {/note: {get: {operationId: getNote, responses: {200: {description: ok}}}}}}",
     "phases.py": """
         import shaketable as st
@@ -145,6 +148,14 @@ def completed(data):
     return {**({"system": "phases.py"} if "robustness" in data else {}), **rest, **data, **whole}
 
 
+def campaigns_in(path):
+    """The file's campaign, or one for each combination of its matrix."""
+    document = read_document(path)
+    if not has_matrix(document):
+        return [read_campaign(path, {})]
+    return [campaign_of(document, each.settings, is_preview=True) for each in checked_combinations(document, {})]
+
+
 YAML_BLOCKS = [each for each in blocks(*PAGES, language="yaml") if each.page != TUTORIAL]
 
 
@@ -161,7 +172,7 @@ def test_a_campaign_or_a_fragment_of_one_is_read(bench, block, monkeypatch):
         if in_a_lab:
             pretend_lab(bench.folder, monkeypatch, data["system"], **data.get("settings", {}))
         yaml.dump(data, path)
-        assert read_campaign(path, {}).scenarios
+        assert all(campaign.scenarios for campaign in campaigns_in(path))
     elif (
         in_a_lab
         or ONLY_THE_SCHEMA.search(block.text)
@@ -173,7 +184,7 @@ def test_a_campaign_or_a_fragment_of_one_is_read(bench, block, monkeypatch):
         assert {type(top).model_fields[name].alias or name for name in top.model_fields_set} == data.keys()
     else:
         yaml.dump(completed(data), path)
-        assert read_campaign(path, {}).system.operations.keys() >= data.get("workload", {}).keys()
+        assert all(each.system.operations.keys() >= data.get("workload", {}).keys() for each in campaigns_in(path))
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,14 @@ import re
 from importlib.resources import files
 
 import pytest
+from support.bench import ROOT
+from support.systems import pretend_lab
 
 import shaketable as st
-from shaketable.config.campaign import read_document
+from shaketable.config.campaign import campaign_of, read_document
 from shaketable.config.combinations import checked_combinations
 from shaketable.core.templates import variable_name
+from shaketable.maths.small_samples import FEWEST
 from shaketable.targets import READY_SYSTEMS
 from shaketable.targets.systems.target import ready_system
 
@@ -57,15 +60,25 @@ def test_a_lab_gives_each_combination_a_cluster_with_its_settings(bench, system_
     campaign = """
         system: redis
         hosts: lab
-        matrix: {appendonly: [yes, no]}
+        matrix: {appendonly: [no, yes]}
         faults: [{type: crash, service: redis, at: [1s], lasts: 300ms}]
         duration: 2s
         recover_within: 20s
     """
     with pytest.raises(st.InputError, match="sentinel=on needs other hosts or services than this lab has"):
-        bench.run(campaign.replace("appendonly: [yes, no]", "sentinel: [off, on]"))
+        bench.run(campaign.replace("appendonly: [no, yes]", "sentinel: [off, on]"))
     summary = bench.run(campaign)
     assert {each["name"]: each["lost_data"] for each in summary["configurations"]} == {
         "appendonly=yes": False,
         "appendonly=no": True,
     }
+
+
+def test_the_patroni_example_is_short_and_has_enough_trials_to_name_a_winner(bench, monkeypatch):
+    path = ROOT / "examples/patroni/campaign.yaml"
+    pretend_lab(bench.folder, monkeypatch, "postgresql")
+    document = read_document(path)
+    campaigns = [campaign_of(document, each.settings, is_preview=True) for each in checked_combinations(document, {})]
+    assert [campaign.settings["synchronous"] for campaign in campaigns] == [False, True]
+    assert [scenario.cycles >= FEWEST for scenario in campaigns[0].scenarios] == [True, True]
+    assert len(path.read_text().splitlines()) <= 20
