@@ -9,6 +9,8 @@ from markdown_it import MarkdownIt
 from support.bench import ROOT
 
 from shaketable.core.history.events import RunStarted
+from shaketable.core.history.secrets import Redactor
+from shaketable.core.history.shown_settings import shown_settings
 from shaketable.core.printable import without_page
 from shaketable.launch.reports import rebuild_reports
 from shaketable.reporting.diagnostics import Diagnostics
@@ -57,6 +59,24 @@ def test_each_method_writes_one_even_from_an_old_history(method, tmp_path):
     assert text.startswith(f"## {report.summary.verdict.upper()}: ")
     assert text.count("- **Finding ") == len(report.summary.causes)
     assert ("| Downtime of one failure |" in text) == (method == "campaign")
+
+
+def test_settings_that_look_secret_are_masked_at_any_depth():
+    secret = "Xk29fjq0ab"
+    settings = {"authorization": f"Digest {secret}1", "apiKey": 81726354, "login": {"db-pass": f"{secret}2"}}
+    settings |= {"header": f"Bearer {secret}3", "url": f"https://me:{secret}4@db/?token={secret}5", "passes": 3}
+    shown = shown_settings(settings, Redactor(()))
+    assert (secret in str(shown), shown["apiKey"], shown["passes"]) == (False, "***", "3")
+
+
+def test_many_doubts_of_one_kind_are_one_line():
+    diagnostics = Diagnostics()
+    for number in range(11):
+        diagnostics.add("doubt", "saturated", f"Late {number}.")
+    diagnostics.add("doubt", "fault-missed", "Missed.")
+    header = RunStarted(0, 1, "run", "name", 0, "tag", "", "", [])
+    text = render_summary(Summary(**diagnostics.head(header, 1, complete=True)), "")
+    assert "- Late 0. (The report has 10 more of this kind.)\n- Missed.\n" in text
 
 
 def test_an_error_page_is_reduced_to_its_title():

@@ -8,6 +8,7 @@ from shaketable.core.units import plural
 from shaketable.reporting.findings import RankedCause, ranked_causes
 from shaketable.reporting.setup import setup_of
 from shaketable.reporting.summary import Diagnostic, Summary
+from shaketable.reporting.words import first_of_each_kind
 
 SUMMARY_MD = "summary.md"
 # A comment on GitHub holds 65,536 characters.
@@ -18,7 +19,7 @@ _LONGEST_MESSAGE, _LONGEST_NAME = 700, 200
 # A backslash does not keep a forge from linking a mention, an address or an issue's number, but a code span does.
 _AS_CODE = re.compile(
     r"""(?: `[^`|\\]{1,300}`
-    | (?:\w{0,20}://|www\.)[^\s`|\\<>]*
+    | (?:\w{0,20}://|www\.)[^\s`|\\<>()]*
     | [\w.+-]{0,64}@[\w./-]+
     | [\w./-]{0,64}\#\d+ | GH-\d+ | (?<!\w):[a-z_]{2,40}: )+""",
     re.VERBOSE | re.IGNORECASE,
@@ -67,7 +68,7 @@ def render_summary(summary: Summary, headline: str, sections: Iterable[str] = ()
             escape(cut(headline, _LONGEST_MESSAGE)),
             "\n".join(_setup_lines(summary)),
             *results,
-            _messages("Doubts", summary.doubts, _MOST_DOUBTS),
+            _messages("Doubts", first_of_each_kind(summary.doubts), _MOST_DOUBTS),
             _messages("Notes", summary.notes, _MOST_NOTES),
             escape(footer),
         ]

@@ -1,10 +1,10 @@
 """Formats values and common phrases in the same way for every report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from shaketable.core.units import plural, show_duration, show_share
-from shaketable.reporting.summary import Repeated, Summary
+from shaketable.reporting.summary import Diagnostic, Repeated, Summary
 
 _LONGEST_VALUE = 80
 
@@ -39,6 +39,25 @@ def call(operation: str, arguments: Mapping[str, Any]) -> str:
 def repeated(each: Repeated) -> str:
     """Say how often a replay reproduced a finding."""
     return f"Finding {each.finding}: reproduced {each.reproduced} of {each.attempts}."
+
+
+def by_kind(diagnostics: Iterable[Diagnostic]) -> list[list[Diagnostic]]:
+    """Group doubts or notes, in the order in which each kind first came."""
+    groups: dict[str, list[Diagnostic]] = {}
+    for each in diagnostics:
+        groups.setdefault(each.kind, []).append(each)
+    return list(groups.values())
+
+
+def first_of_each_kind(doubts: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The doubts for a short report, in which the first stands for any kind that has more than three."""
+    kept = []
+    for first, *others in by_kind(doubts):
+        if others[2:]:
+            kept.append(Diagnostic(first.kind, f"{first.message} (The report has {len(others):,} more of this kind.)"))
+        else:
+            kept += [first, *others]
+    return kept
 
 
 def headline(summary: Summary, passed: str) -> str:

@@ -157,6 +157,15 @@ def test_a_broken_requirement_is_charged_only_to_the_faults_that_broke_it():
     assert cells[1:] == ["not met (total downtime 3.5 s, must be at most 1 s)", "none applies"]
 
 
+def test_a_harmless_injection_does_not_vouch_for_one_that_came_after_the_load():
+    made = reported([("late", 1, 2), ("late", 10.5, 10.6)], recovery_s=3)
+    downtime, _, _, recovery, requirement = table(made)["late"]
+    assert made.summary.verdict == "inconclusive"
+    assert (downtime, recovery) == ("none (1 trial, 1 more not measured)", "stayed up (1 not seen)")
+    assert requirement.startswith("not settled")
+    assert reported([("late", 1, 2), ("late", 8, 9)], recovery_s=3).summary.verdict == "pass"
+
+
 def test_the_terminal_and_the_markdown_keep_the_worst_of_many_rows():
     faults = [(f"fault{number}", 1 + number / 10, 1.05 + number / 10) for number in range(60)]
     made = reported(faults, down=[(6.9, 7.5)])

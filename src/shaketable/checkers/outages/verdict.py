@@ -79,8 +79,20 @@ class ScenarioJudge:
                     self._recoveries(name, found, all_stats[name])
         if self._complete:
             self._blind_spots()
+            self._late_injections()
             self._heartbeats()
             self._unsettled_requirements()
+
+    def _late_injections(self) -> None:
+        """The injections that calls met must not vouch for one that came too late to be seen."""
+        met = {fault.name for cycle in self._cycles for fault in cycle.faults if fault.effects}
+        for cycle in self._cycles:
+            for fault in cycle.faults:
+                if fault.name in met and fault.held is not None and not fault.effects and fault.over >= cycle.end:
+                    message = (
+                        f"In cycle {cycle.number}, the load ended before any call met an injection of '{fault.name}'."
+                    )
+                    self._add("doubt", "no-data", f"{message} Raise `duration`, or inject it earlier.")
 
     def _unsettled_requirements(self) -> None:
         """A requirement that is neither met nor broken is a doubt, unless another doubt already says why."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from shaketable.core.description.campaign import Campaign
 
 _LOOKS_SECRET = re.compile(r"PASSW|SECRET|TOKEN|CREDENTIAL|(_|API)KEY$|_PASS$|_PWD?$|AUTH$", re.IGNORECASE)
+_ALSO_SECRET = re.compile(r"PASSPHRASE|AUTHORI[SZ]ATION|BEARER|COOKIE|_JWT|_AUTH_|_SIG(NATURE)?$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,100}:)([^/\s@]{1,200})@")
 _AUTHORIZATION = re.compile(r"(?:Bearer|Basic|Token) (\S+)", re.IGNORECASE)
 # An ordinary secret could just as well be a part of our own messages: a few characters, a number, or a word.
@@ -27,7 +28,7 @@ _MASK = "***"
 def looks_secret(name: str) -> bool:
     """Whether the name of a setting or a parameter, such as `key` or `db-pass`, says that its value is a secret."""
     words = re.sub(r"^|[.-]|(?<=[a-z])(?=[A-Z])", "_", name)
-    return _LOOKS_SECRET.search(words) is not None or "passphrase" in name.lower()
+    return _LOOKS_SECRET.search(words) is not None or _ALSO_SECRET.search(words) is not None
 
 
 def secret_variables(environment: Mapping[str, str], named: Iterable[str]) -> dict[str, str]:

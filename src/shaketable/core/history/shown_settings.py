@@ -11,6 +11,7 @@ _MASK = "***"
 _LONGEST_VALUE = 300
 # As in a connection string or a query: `password=hunter2`.
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]{1,100})(\s?=\s?)("[^"]*"|'[^']*'|[^\s&;,]+)""")
+_CREDENTIALS = re.compile(r"\b(Bearer|Basic|Token) [\w.~+/=-]{6,}", re.IGNORECASE)
 
 
 def shown_settings(settings: Mapping[str, Any], redact: Callable[[str], str]) -> dict[str, str]:
@@ -20,6 +21,7 @@ def shown_settings(settings: Mapping[str, Any], redact: Callable[[str], str]) ->
     for name, value in _masked(settings).items():
         text = as_text(value).removesuffix(".0") if isinstance(value, float) else as_text(value)
         text = _ASSIGNMENT.sub(_masked_assignment, redact_own(redact(text)))
+        text = _CREDENTIALS.sub(rf"\1 {_MASK}", text)
         shown[name] = text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
     return shown
 

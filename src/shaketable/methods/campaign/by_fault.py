@@ -37,6 +37,7 @@ class FaultResult(msgspec.Struct):
     resolution_s: float | None  # The longest gap between calls. Downtimes that differ by less cannot be told apart.
     anomalies: dict[str, int] | None  # By kind, losses apart. None if consistency was not checked, or not settled.
     requirements: list[FaultRequirement] = []
+    missed: int = 0  # The injections that never took effect.
     # The other faults that share the blame. An outage counts for each of them, but a lost write or an anomaly for one.
     downtime_shared_with: list[str] = []
     losses_shared_with: list[str] = []
@@ -137,6 +138,7 @@ def _fault_results(scenario: ScenarioSummary, cycles: Sequence[_CycleResults]) -
     for (cycle, fault), injection in zip(spans, scenario.faults, strict=True):
         if injection.took_hold:
             by_name[fault.name].append((cycle, fault, injection))
+    injected = Counter(fault.name for _, fault in spans)
     for name, own in by_name.items():
         charges = [cycle.charges[id(fault)] for cycle, fault, _ in own]
         is_checked = bool(own) and all(cycle.rules_out_anomalies for cycle, _, _ in own)
@@ -148,6 +150,7 @@ def _fault_results(scenario: ScenarioSummary, cycles: Sequence[_CycleResults]) -
             resolution_s=max((found.resolution_s for found in met if found.resolution_s is not None), default=None),
             anomalies=_anomalies([harm for each in charges for harm in each.harms], can_be_empty=is_checked),
             requirements=requirements_of(name, scenario) if own else [],
+            missed=injected[name] - len(own),
             downtime_shared_with=_others(name, (injection.shared_with for _, _, injection in own)),
             losses_shared_with=_others(name, (each.shares_losses for each in charges)),
             anomalies_shared_with=_others(name, (each.shares_anomalies for each in charges)),

@@ -26,23 +26,25 @@ class Cell(NamedTuple):
         return f"{self.text} ({self.aside})" if self.aside else self.text
 
 
-def downtime_cell(trials: Sequence[Trial], shared_with: Sequence[str] = ()) -> Cell:
+def downtime_cell(trials: Sequence[Trial], shared_with: Sequence[str] = (), missed: int = 0) -> Cell:
     """The median downtime of one failure, with its range. A figure that an open outage may raise says "over"."""
     if not trials:
         return Cell("never took effect", tone="unknown")
     measured = sorted((each.downtime_s, each.is_lower_bound) for each in trials if each.downtime_s is not None)
     if not measured:
         return Cell("not measured", "no call met the fault", tone="unknown")
-    count = plural(len(trials), "trial")
+    count = plural(len(measured), "trial")
     if len(measured) < len(trials):
-        count = f"{len(measured):,} of {count}"
+        count += f", {len(trials) - len(measured):,} more not measured"
+    if missed:
+        count += f", {missed:,} more never took effect"
     details = []
     failovers_s = [each.failover_s for each in trials if each.failover_s is not None]
     if failovers_s:
         details.append(f"new leader after {_range(failovers_s)}{_in_some(len(failovers_s), len(trials))}")
     still_down = sum(is_open for _, is_open in measured)
     if not measured[-1][0] and not still_down:
-        return Cell("none", count, details, "good")
+        return Cell("none", count, details, "good" if len(measured) == len(trials) else "unknown")
     if still_down:
         details.append(f"still failing at the end{_in_some(still_down, len(measured))}")
     middle_s = median(length_s for length_s, _ in measured)
@@ -94,21 +96,18 @@ def anomaly_cell(anomalies: Mapping[str, int] | None, shared_with: Sequence[str]
 def recovery_cell(trials: Sequence[Trial]) -> Cell:
     """Whether the system was back before Shaketable undid the fault, in the trials in which it went down."""
     down = [each for each in trials if each.downtime_s or each.is_lower_bound]
-    if not down:
-        was_met = any(each.downtime_s is not None for each in trials)
-        return Cell("stayed up", tone="good") if was_met else Cell("not seen", tone="unknown")
-    by_itself = sum(each.automatic is True for each in down)
-    unseen = sum(each.automatic is None for each in down)
-    if by_itself == len(down):
-        return Cell("yes", tone="good")
-    if unseen == len(down):
+    by_itself, with_help = (sum(each.automatic is answer for each in down) for answer in (True, False))
+    unseen = len(down) - by_itself - with_help + sum(each.downtime_s is None for each in trials)
+    if unseen == len(trials) or (down and not by_itself and not with_help):
         return Cell("not seen", tone="unknown")
     aside = f"{unseen:,} not seen" if unseen else ""
+    if by_itself == len(down):
+        return Cell("yes" if down else "stayed up", aside, tone="unknown" if unseen else "good")
     if by_itself:
         return Cell(f"yes, in {by_itself:,} of {len(down):,}", aside, tone="warning")
     if any(each.is_lower_bound for each in down):
         return Cell("no", aside, ["not even after the fault was undone"], "bad")
-    return Cell("no", aside, ["only once the fault was undone"], "warning")
+    return Cell("no", aside, ["not back for good before the fault was undone"], "warning")
 
 
 def requirement_cell(judged: Sequence[FaultRequirement], *, run_has_any: bool) -> Cell:

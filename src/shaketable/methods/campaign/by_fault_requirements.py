@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from shaketable.checkers.outages.requirements import judge_recovery
-from shaketable.checkers.outages.summary import Impact, Judgement, ScenarioSummary
+from shaketable.checkers.outages.summary import Impact, Injection, Judgement, ScenarioSummary
 
 
 class FaultRequirement(Judgement, kw_only=True):
@@ -28,7 +28,16 @@ def requirements_of(fault: str, scenario: ScenarioSummary) -> list[FaultRequirem
         impact = figures.faults.get(fault, Impact())
         for judgement in [*own, *filter(None, (_for_one_fault(each, impact) for each in general))]:
             found.append(_of_operation(judgement, operation))
+    if any(each.name == fault and _came_too_late(each, scenario) for each in scenario.faults):
+        for requirement in found:
+            requirement.met = None if requirement.met else requirement.met
     return found
+
+
+def _came_too_late(injection: Injection, scenario: ScenarioSummary) -> bool:
+    """Whether it outlasted the load, and no call met it."""
+    has_outlasted = injection.end_s is None or injection.end_s >= scenario.duration_s
+    return injection.took_hold and has_outlasted and not injection.downtime_by_operation_s
 
 
 def requirements_left(scenario: ScenarioSummary, taken: Sequence[FaultRequirement]) -> list[FaultRequirement]:

@@ -1,5 +1,6 @@
 """Lays out the table that opens every report of a campaign, with a row for each fault."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -43,14 +44,20 @@ def _rows_of_faults(summary: CampaignSummary, has_requirements: bool) -> Iterato
     uses = Counter(result.fault for result in summary.by_fault)
     for result in summary.by_fault:
         answers = (
-            cells.downtime_cell(result.trials, result.downtime_shared_with),
+            cells.downtime_cell(result.trials, result.downtime_shared_with, result.missed),
             cells.loss_cell(result.trials, result.losses_shared_with),
             cells.anomaly_cell(result.anomalies, result.anomalies_shared_with),
             cells.recovery_cell(result.trials),
             cells.requirement_cell(result.requirements, run_has_any=has_requirements),
         )
-        place = result.scenario if uses[result.fault] > 1 else ""
+        # Findings name the scenario, so a row does too, unless the fault's name has all the same words.
+        is_obvious = len(summary.scenarios) == 1 or _words(result.scenario) <= _words(result.fault)
+        place = "" if is_obvious and uses[result.fault] == 1 else result.scenario
         yield Row(result.scenario, result.fault, result.fault, place, answers)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"\w+", name))
 
 
 def _rows_of_the_rest(summary: CampaignSummary, has_requirements: bool) -> Iterator[Row]:

@@ -27,7 +27,7 @@ from shaketable.reporting.summary import Diagnostic
 from shaketable.reporting.text import table, verdict_lines
 
 _COLUMNS = ("operation", "calls", "availability", "by request", "total downtime", "recovery", "p50", "p99")
-_MOST_NOTES = 5
+_MOST_NOTES = 3
 
 
 def report(history: History) -> Report:
@@ -92,16 +92,15 @@ def _text(summary: CampaignSummary, analysis: Analysis) -> str:
     for checker in analysis.checkers:
         lines += checker.text_lines(analysis)
     lines += by_fault_table.fault_lines(by_fault_table.fault_rows(summary))
-    return "\n".join(lines + verdict_lines(_with_few_notes(summary), _headline(summary)))
+    return "\n".join(lines + verdict_lines(_in_brief(summary), _headline(summary)))
 
 
-def _with_few_notes(summary: CampaignSummary) -> CampaignSummary:
-    """A copy for the terminal, where many notes would push the table of faults off the screen."""
-    rest = summary.notes[_MOST_NOTES:]
-    if len(rest) < 2:
-        return summary
-    pointer = Diagnostic("more", f"The report has {len(rest):,} more notes.")
-    return msgspec.structs.replace(summary, notes=[*summary.notes[:_MOST_NOTES], pointer])
+def _in_brief(summary: CampaignSummary) -> CampaignSummary:
+    """A copy for the terminal, where many doubts and notes would push the table of faults off the screen."""
+    notes, rest = summary.notes, summary.notes[_MOST_NOTES:]
+    if len(rest) > 1:
+        notes = [*notes[:_MOST_NOTES], Diagnostic("more", f"The report has {len(rest):,} more notes.")]
+    return msgspec.structs.replace(summary, doubts=words.first_of_each_kind(summary.doubts), notes=notes)
 
 
 def _markdown(summary: CampaignSummary) -> list[str]:
