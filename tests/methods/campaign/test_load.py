@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 from support.bench import operation
@@ -11,6 +12,7 @@ from shaketable.core.history.folder import History, HistoryWriter
 from shaketable.core.history.secrets import Redactor
 from shaketable.engine.recorder import Recorder
 from shaketable.engine.workload.generator import LoadGenerator
+from shaketable.engine.workload.pacing import pace
 from shaketable.methods.campaign.health import HealthGate
 
 
@@ -54,22 +56,57 @@ def test_each_call_is_sent_once_and_never_early_and_those_left_over_are_accounte
     ],
 )
 def test_only_a_fast_load_gathers_its_calls_and_none_is_early(bench, monkeypatch, load, wakes_late_s):
-    delays_s, wait_until = [], LoadGenerator._wait_until
+    first_wake, on_schedule = [], LoadGenerator._on_schedule
 
-    async def noting_the_delay(generator, moment):
-        delays_s.append(moment - generator.next_due)
-        await wait_until(generator, moment)
+    def starting_later(generator, calls, arrivals, _, *rest):
+        """The first call is not yet due, however slow the machine is."""
+        steps = on_schedule(generator, calls, arrivals, generator._runner.recorder.now() + 0.5, *rest)
+        moment = next(steps)
+        first_wake.append(moment - generator.next_due)
+        yield moment
+        yield from steps
 
-    # The cycle seems to start a little later, so that the generator must wait however slow the machine is.
-    run = LoadGenerator.run
-    monkeypatch.setattr(
-        LoadGenerator, "run", lambda self, _, span_s: run(self, self._runner.recorder.now() + 0.3, span_s)
-    )
-    monkeypatch.setattr(LoadGenerator, "_wait_until", noting_the_delay)
+    monkeypatch.setattr(LoadGenerator, "_on_schedule", starting_later)
     bench.serve()
     bench.run(f"operations: {{home: {{http: URL/}}}}\nworkload: {{home: {load}}}\nduration: 0.01s")
-    assert max(delays_s) == pytest.approx(wakes_late_s, abs=1e-9)
+    assert first_wake == [pytest.approx(wakes_late_s, abs=1e-9)]
     assert min(each["sent"] - each["due"] for each in bench.events("call")) >= 0
+
+
+def test_steps_are_resumed_at_their_times_until_one_raises():
+    late_s = []
+
+    def steps():
+        for _ in range(20):
+            due = slow_clock() + 0.0005
+            yield due
+            late_s.append(slow_clock() - due)
+        raise ZeroDivisionError
+
+    def slow_clock():
+        """By this clock, each of the loop's timers fires early."""
+        return time.monotonic() / 10
+
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(pace(steps(), slow_clock))
+    assert len(late_s) == 20
+    assert min(late_s) >= 0
+
+
+def test_no_step_follows_a_cancellation():
+    async def main():
+        def steps():
+            asyncio.get_running_loop().call_soon(pacing.cancel)
+            yield 0
+            taken.append("a step")
+
+        taken, pacing = [], asyncio.create_task(pace(steps(), time.monotonic))
+        await asyncio.wait([pacing])
+        await asyncio.sleep(0.001)
+        assert pacing.cancelled()
+        assert taken == []
+
+    asyncio.run(main())
 
 
 def test_a_defect_in_recording_a_call_ends_the_run_and_abandons_the_others(bench, monkeypatch):

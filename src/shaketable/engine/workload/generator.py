@@ -19,6 +19,7 @@ from shaketable.engine.runner import Runner
 from shaketable.engine.workload.arrivals import call_times, random_stream
 from shaketable.engine.workload.control_input import ControlInput
 from shaketable.engine.workload.observers import Performer, UniqueArguments
+from shaketable.engine.workload.pacing import pace
 
 _FOLLOW_EVERY_S = 0.01
 _MOST_OVERRUN_S = 1.0
@@ -99,20 +100,20 @@ class LoadGenerator:
             self._sending.cancel()
 
     async def _send_all(self, calls: asyncio.TaskGroup, start: float, duration_s: float) -> None:
-        schedule = self._load.schedule
+        schedule, now = self._load.schedule, self._runner.recorder.now
         try:
             if self._control_input.concurrency is not None:
                 await self._keep_concurrency(calls, start + duration_s)
             elif self._control_input.rate is not None:
-                await self._keep_rate(calls, start, start + duration_s)
+                await pace(self._at_changing_rate(calls, start, start + duration_s), now)
             elif isinstance(schedule, FixedTimes | Count | Rate):
-                times = call_times(schedule, duration_s, self._timing)
+                arrivals = zip(call_times(schedule, duration_s, self._timing), itertools.repeat(None))
                 gather_s = _GATHER_S if _is_fast(schedule, duration_s) else 0.0
-                await self._keep_schedule(calls, zip(times, itertools.repeat(None)), start, duration_s, gather_s)
+                await pace(self._on_schedule(calls, arrivals, start, duration_s, gather_s), now)
             elif schedule.live:
                 await self._follow(calls, schedule, start + duration_s)
             else:
-                await self._keep_schedule(calls, schedule.requests(), start, duration_s)
+                await pace(self._on_schedule(calls, schedule.requests(), start, duration_s), now)
         except (InputError, NoValue) as error:
             self._runner.recorder.add_diagnostic(
                 "doubt", "load-ended", f"The load of '{self._name}' ended early: {error}"
@@ -130,7 +131,7 @@ class LoadGenerator:
                 async with asyncio.timeout(_LOOK_AGAIN_S):
                     await self._call_ended.wait()
 
-    async def _keep_rate(self, calls: asyncio.TaskGroup, due: float, end: float) -> None:
+    def _at_changing_rate(self, calls: asyncio.TaskGroup, due: float, end: float) -> Iterator[float]:
         """Send at a controller's changing rate: arrivals of one a second run on a clock that the rate speeds up."""
         schedule, now = self._load.schedule, self._runner.recorder.now
         arrivals = schedule.arrivals if isinstance(schedule, Rate | Count) else "constant"
@@ -144,16 +145,11 @@ class LoadGenerator:
                 due += step_s
                 self.next_due = due + left / rate
                 if due > now() or self._at_once >= _MOST_AT_ONCE:
-                    await self._wait_until(due)
+                    self._at_once = 0
+                    yield due
             if due >= end or self._fell_behind(end):
                 return
             self._send(calls, due, None)
-
-    async def _wait_until(self, due: float) -> None:
-        now, self._at_once = self._runner.recorder.now, 0
-        await asyncio.sleep(max(0, due - now()))
-        while (left_s := due - now()) > 0:  # The two clocks round differently, and a call must not be early.
-            await asyncio.sleep(left_s)
 
     def _fell_behind(self, end: float) -> bool:
         recorder = self._runner.recorder
@@ -163,14 +159,15 @@ class LoadGenerator:
             return True
         return False
 
-    async def _keep_schedule(
+    def _on_schedule(
         self,
         calls: asyncio.TaskGroup,
         arrivals: Iterator[tuple[float, LoggedRequest | None]],
         start: float,
         duration_s: float,
         gather_s: float = 0.0,
-    ) -> None:
+    ) -> Iterator[float]:
+        """Send each call that is due, and yield the time at which to go on."""
         now = self._runner.recorder.now
         seen = now()  # The clock is read again only for a call that was not yet due at the last reading.
         for time_s, request in arrivals:
@@ -178,7 +175,8 @@ class LoadGenerator:
                 return
             self.next_due = due = start + time_s
             if self._at_once >= _MOST_AT_ONCE or (due > seen and due > (seen := now())):
-                await self._wait_until(due if self._at_once >= _MOST_AT_ONCE else due + gather_s)
+                yield due if self._at_once >= _MOST_AT_ONCE else due + gather_s
+                self._at_once = 0
                 if self._fell_behind(start + duration_s):
                     return
             self._send(calls, due, request)
