@@ -177,7 +177,9 @@ def throughput(title: str, programs: dict[str, str], url: str, seconds: int, fol
         if tool is shaketable:
             planned = RATE * seconds
             against("its good replies", f"{long.requests:,}", f"all {planned:,}", long.requests == planned)
-            print(f"       their lateness: {in_words(lateness_ms(folder))}")
+            late_ms = lateness_ms(folder)
+            early = sum(each < 0 for each in late_ms)
+            against("its calls sent early", f"{early}, with lateness of {in_words(late_ms)}", "0", not early)
     for peer, limit in (("locust", TIMES_LOCUST), ("k6", TIMES_K6)):
         whole, further = (ours / theirs for ours, theirs in zip(speeds["shaketable"], speeds[peer], strict=True))
         measured = f"{whole:.2f} times in all, {further:.2f} each further"

@@ -11,6 +11,7 @@ async def pace(steps: Iterator[float], now: Callable[[], float]) -> None:
     """
     loop = asyncio.get_running_loop()
     finished: asyncio.Future[None] = loop.create_future()
+    timer: asyncio.Handle | None = None
 
     def resume(due: float) -> None:
         nonlocal timer
@@ -28,7 +29,6 @@ async def pace(steps: Iterator[float], now: Callable[[], float]) -> None:
         elif not finished.cancelled():
             finished.set_result(None)
 
-    timer: asyncio.Handle | None = None
     try:
         resume(now())
         await finished
