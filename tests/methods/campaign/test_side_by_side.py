@@ -198,6 +198,12 @@ def test_two_runs_that_nothing_tells_apart_are_named_by_their_folders(compare):
     assert [each.name for each in compare(run("a"), run("a")).summary.configurations] == ["run0", "run1"]
 
 
+def test_a_long_series_shows_its_newest_configurations_and_says_so(compare):
+    found = compare(*(run(str(day), started_at=f"2030-01-{day:02}T00:00:00+00:00") for day in range(20, 0, -1)))
+    assert [each.name for each in found.summary.configurations] == [f"mode={day}" for day in range(20, 4, -1)]
+    assert "newest 16 of 20" in found.text()
+
+
 def test_a_users_text_stays_text(compare, tmp_path):
     compare(run('<script>"|\x1b[2J', result([1], fault="<img src=x>")), run("b", result([1])))
     page, markdown = (tmp_path / "report.html").read_text(), (tmp_path / "summary.md").read_text()

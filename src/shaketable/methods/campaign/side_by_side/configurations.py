@@ -74,7 +74,7 @@ def configurations_of(runs: Sequence[Run], names: Sequence[str] = ()) -> list[Co
     groups: list[list[Run]] = []
     for run in runs:
         for group in groups:
-            if all(_are_alike(run, other) for other in group):
+            if _are_alike(run, group[0]):
                 group.append(run)
                 break
         else:

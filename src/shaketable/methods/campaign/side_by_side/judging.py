@@ -29,6 +29,8 @@ from shaketable.reporting.summary import FORMAT, Diagnostic
 
 # The chance that a page names any winner among configurations that are the same. All its tests share this.
 _SIGNIFICANCE = 0.05
+# A folder of nightly runs, each with its own label, would have hundreds. The trend is the page for those.
+_MOST_CONFIGURATIONS = 16
 # These doubts mean only that the true downtime may be longer than the figure, so such a run can still lose.
 _UNDERSTATING = {"open-outage", "recovery-not-seen"}
 
@@ -37,7 +39,8 @@ def compare_runs(
     runs: Sequence[Run], folder: Path, names: Sequence[str] = (), not_run: Sequence[str] = ()
 ) -> ComparisonSummary:
     """Compare runs, for a report in `folder`."""
-    configurations = configurations_of(runs, names)
+    every = configurations_of(runs, names)
+    configurations = every if names else _newest(every)
     columns = {each.name: each.summarise(folder) for each in configurations}
     rows = rows_of(configurations)
     tests = sum(comb(len(row.measured), 2) for row in rows if _is_tested(row))
@@ -72,9 +75,18 @@ def compare_runs(
         is_matrix=bool(names),
         not_run=list(not_run),
     )
+    if len(configurations) < len(every):
+        message = f"Only the newest {len(configurations)} of {len(every):,} configurations are shown."
+        summary.notes.append(Diagnostic("left-out", message))
     if not_run:
         summary.doubt("incomplete", f"These configurations did not run: {'; '.join(not_run)}.")
     return summary
+
+
+def _newest(configurations: Sequence[Configuration]) -> list[Configuration]:
+    by_age = sorted(configurations, key=lambda each: max(run.started_at for run in each.summaries))
+    kept = {each.name for each in by_age[-_MOST_CONFIGURATIONS:]}
+    return [each for each in configurations if each.name in kept]
 
 
 def _in_common(mappings: Sequence[dict[str, str]]) -> dict[str, str]:
