@@ -18,7 +18,7 @@ STORED = ROOT / "tests" / "stored" / "format-1"
 
 
 def crashed_for(length_s):
-    return summarise(probe([(1.95, 1.95 + length_s)]), [("crash", 1.95, 2.2)])[0].scenarios
+    return summarise(probe([(1.95, 1.95 + length_s)]), [("crash", 1.95, 2.2)])[0]
 
 
 def test_a_runs_file_gives_the_same_figures_as_its_history(tmp_path):
@@ -39,7 +39,7 @@ def test_a_runs_file_gives_the_same_figures_as_its_history(tmp_path):
 def test_a_file_catches_a_regression_however_it_was_saved(tmp_path, encoding, length_s, regressions):
     (tmp_path / "b.json").write_text(render_baseline(crashed_for(1)), encoding=encoding, newline="\r\n")
     said = Diagnostics()
-    compare(baseline_of([tmp_path / "b.json"]), crashed_for(length_s), said)
+    compare(baseline_of([tmp_path / "b.json"]), crashed_for(length_s).scenarios, said)
     assert (len(said.by_level["finding"]), said.by_level["doubt"]) == (regressions, [])
 
 
@@ -60,6 +60,7 @@ def test_a_diff_shows_only_the_figure_that_changed():
     old, new = (render_baseline(crashed_for(length_s)).splitlines() for length_s in (1, 2))
     (changed,) = [line for line in new if line not in old]
     assert "downtime after 'crash'" in changed
+    assert '  "verdict": "pass",' in new
 
 
 def figure(**keys):

@@ -131,8 +131,8 @@ def test_other_campaigns_and_workloads_are_said_to_differ(compare):
 
 def test_the_first_sentences_say_how_long_which_setting_loses_and_how_much(compare):
     text = compare(run("a", result([19, 20, 18], [90, 100, 0])), run("b", result([21, 19, 20], [0, 0, 0]))).text()
-    assert "for 19 s with mode=a and 20 s with mode=b. The difference is within the noise." in text
-    assert "mode=a lost data in 2 of 3 trials of 'crash': typically 95 acknowledged writes each time" in text
+    assert "for 19 s with mode=a and 20 s with mode=b (fault: crash). The difference is within the noise." in text
+    assert "mode=a lost data in 2 of 3 trials: typically 95 acknowledged writes each time" in text
     assert "mode=b lost no writes in 3 trials." in text
 
 

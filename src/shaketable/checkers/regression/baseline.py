@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from shaketable.checkers.analysis import campaign_summary
-from shaketable.checkers.outages.summary import ScenarioSummary
+from shaketable.checkers.outages.summary import ScenariosSummary
 from shaketable.checkers.regression.comparison import pooled, samples_of
 from shaketable.checkers.regression.events import Sample
 from shaketable.core.errors import InputError, input_error
@@ -39,10 +39,11 @@ class _File(msgspec.Struct):
     figures: list[_Figure]
 
 
-def render_baseline(scenarios: Iterable[ScenarioSummary]) -> str:
-    """One line for each figure, in the campaign's order, and nothing else that changes from run to run."""
-    lines = [f"\n    {json.dumps(msgspec.to_builtins(each), ensure_ascii=False)}" for each in samples_of(scenarios)]
-    return f'{{\n  "baseline_format": {_FORMAT},\n  "figures": [{",".join(lines)}\n  ]\n}}\n'
+def render_baseline(run: ScenariosSummary) -> str:
+    """One line for each figure, in the campaign's order, after the run's verdict, which is only for a reviewer."""
+    lines = [f"\n    {json.dumps(msgspec.to_builtins(x), ensure_ascii=False)}" for x in samples_of(run.scenarios)]
+    head = f'"baseline_format": {_FORMAT},\n  "verdict": "{run.verdict}"'
+    return f'{{\n  {head},\n  "figures": [{",".join(lines)}\n  ]\n}}\n'
 
 
 def baseline_of(paths: Sequence[Path]) -> list[Sample] | None:

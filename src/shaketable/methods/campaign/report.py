@@ -41,7 +41,7 @@ def report(history: History) -> Report:
         "junit.xml": lambda: render_junit(summary, cases),
         REPORT: lambda: _html(summary, analysis, meters()),
         METRICS: lambda: render_metrics(summary),
-        BASELINE: lambda: render_baseline(summary.scenarios),
+        BASELINE: lambda: render_baseline(summary),
     }
     return Report(
         summary, lambda: _text(summary, analysis), files, lambda: _headline(summary), lambda: _markdown(summary)

@@ -101,6 +101,10 @@ def losses_of(figure: Figure) -> list[int]:
     return sorted(round(value) for value in figure.values if value)
 
 
+def trials_with_losses(figure: Figure) -> str:
+    return f"{len(losses_of(figure))} of {len(figure.values)} trials" if len(figure.values) > 1 else "its only trial"
+
+
 def _cell(row: Row, column: ConfigurationSummary) -> Cell:
     if column.name not in row.figures:
         return Cell("not run", is_absent=True)
@@ -157,12 +161,12 @@ def _loss_cell(row: Row, figure: Figure) -> Cell:
     if not losses and figure.shared_with:
         return Cell("shares the blame", f"counted for {_quoted(figure.shared_with)}", is_harm=True)
     if not losses:
-        return Cell("none seen", f"in {trials}{unchecked}", marks=_marks(row, figure))
+        return Cell("none seen", f"in {trials}{unchecked}")
     text = plural(round(statistics.median(losses)), "write")
     if figure.lost_s:
         text += f", {show_duration(figure.lost_s)}"
     extent = f"{losses[0]:,} to {losses[-1]:,} " if losses[0] != losses[-1] else ""
-    return Cell(text, f"{extent}in {len(losses)} of {trials}{unchecked}", is_harm=True, marks=_marks(row, figure))
+    return Cell(text, f"{extent}in {trials_with_losses(figure)}{unchecked}", is_harm=True, marks=_marks(row, figure))
 
 
 def _conclusion(row: Row) -> str:

@@ -5,7 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from shaketable.core.units import plural, show_duration
 from shaketable.maths.small_samples import chance_if_never_seen
-from shaketable.methods.campaign.side_by_side.cells import in_a_list, losses_of, subject_of, typical_time
+from shaketable.methods.campaign.side_by_side.cells import (
+    in_a_list,
+    losses_of,
+    subject_of,
+    trials_with_losses,
+    typical_time,
+)
 from shaketable.methods.campaign.side_by_side.summary import ComparisonSummary, Figure, Row
 
 _MOST_NAMED = 3
@@ -75,15 +81,14 @@ def _downtime(summary: ComparisonSummary) -> Iterator[str]:
         return
     row = max(rows, key=lambda row: (row.conclusion == "differs", row.is_failover, _largest(row)))
     subject, figures = subject_of(row, summary), list(row.measured.items())
-    yield f"A failover after '{subject}'" if row.is_failover else f"The fault '{subject}'"
-    yield " took the service down for "
+    yield f"{'A failover' if row.is_failover else 'One failure'} took the service down for "
     if len(figures) > _MOST_NAMED:
         yield "between "
         figures.sort(key=lambda pair: pair[1].median)
         del figures[1:-1]
     for place, (name, figure) in enumerate(figures, 1):
         yield Stressed(typical_time(figure))
-        yield f" with {name}" + {0: ".", 1: " and "}.get(len(figures) - place, ", ")
+        yield f" with {name}" + {0: f" (fault: {subject}).", 1: " and "}.get(len(figures) - place, ", ")
     if row.conclusion != "differs":
         yield _ENDINGS[row.conclusion]
     else:
@@ -125,10 +130,11 @@ def _what_was_lost(name: str, fault: str, figure: Figure) -> list[str]:
     typically = "" if losses[0] == losses[-1] else "typically "
     return [
         Stressed(f"{name} lost data"),
-        f" in {len(losses)} of {plural(len(figure.values), 'trial')} of '{fault}': {typically}",
+        f" in {trials_with_losses(figure)}: {typically}",
         Stressed(plural(round(statistics.median(losses)), "acknowledged write")),
         " each time" if len(losses) > 1 else "",
-        f", made over {show_duration(figure.lost_s)}." if figure.lost_s else ".",
+        f", made over {show_duration(figure.lost_s)}" if figure.lost_s else "",
+        f" (fault: {fault}).",
     ]
 
 
