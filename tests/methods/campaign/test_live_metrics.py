@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from support.bench import SHAKETABLE, free_port, wait_until
+from support.bench import SHAKETABLE, free_port, operation, wait_until
 
 MATRIX = """
     name: 'a "quoted" name'
@@ -64,3 +64,14 @@ def test_a_port_in_use_is_refused_before_anything_is_touched(bench):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = bench.cli("run", "campaign.yaml", "--out", "out", "--listen", str(taken.getsockname()[1]))
     assert (done.returncode, "Cannot listen" in done.stderr, (bench.folder / "out").exists()) == (2, True, False)
+
+
+def test_the_function_listens_only_while_it_runs(bench):
+    port = free_port()
+    campaign = f"""
+        operations: {{metrics: {{http: "http://127.0.0.1:{port}/metrics"}}}}
+        workload: {{metrics: {{count: 2}}}}
+        duration: 300ms
+        """
+    assert operation(bench.run(campaign, listen=port), "metrics")["outcomes"]["ok"] == 2
+    socket.create_server(("127.0.0.1", port)).close()

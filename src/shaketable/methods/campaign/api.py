@@ -1,7 +1,8 @@
 """The function `shaketable.run`, and the task that it shares with the command `run`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,7 +27,7 @@ from shaketable.launch.options import PathLike, count
 from shaketable.launch.plan import plan
 from shaketable.launch.workers import NOWHERE, Spread, worker_pool_for
 from shaketable.methods.campaign.cycle import run_campaign
-from shaketable.methods.campaign.matrix import MatrixRun
+from shaketable.methods.campaign.matrix import Follow, MatrixRun
 from shaketable.methods.campaign.series import cycles_left
 from shaketable.openapi.options import ApiOptions
 from shaketable.openapi.sources import refuse_bare_spec, refuse_options
@@ -40,6 +41,7 @@ def run(
     baseline: PathLike | Sequence[PathLike] = (),
     resume: PathLike | None = None,
     label: str | None = None,
+    listen: int | str | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     seed: int | None = None,
@@ -67,7 +69,20 @@ def run(
         label=label,
         spread=spread,
     )
-    return summary_of(work, seed, out) if isinstance(work, Task) else work.summary(seed, out)
+    with serving_live_metrics(None if listen is None else str(listen)) as follow:
+        return summary_of(follow(work, ""), seed, out) if isinstance(work, Task) else work.summary(seed, out, follow)
+
+
+@contextmanager
+def serving_live_metrics(listen: str | None) -> Iterator[Follow]:
+    """Serve live metrics if that was asked for. Yields a function that has them follow a task of a configuration."""
+    if listen is None:
+        yield lambda task, _: task
+        return
+    from shaketable.methods.campaign.live_metrics import listening  # Late: few runs need a server.
+
+    with listening(listen) as metrics:
+        yield metrics.following
 
 
 def plan_run(

@@ -2,8 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from shaketable.config.target_kinds import CampaignTarget
@@ -15,11 +14,9 @@ from shaketable.launch.command import exit_status_of, perform, run_and_tell
 from shaketable.launch.execution import Task
 from shaketable.launch.terminal import results_only, say
 from shaketable.launch.workers import Spread
-from shaketable.methods.campaign.api import plan_run
-from shaketable.methods.campaign.matrix import MatrixRun
+from shaketable.methods.campaign.api import plan_run, serving_live_metrics
+from shaketable.methods.campaign.matrix import Follow, MatrixRun
 from shaketable.reporting.report import REPORT
-
-_Follow = Callable[[Task, str], Task]
 
 
 def run(options: Namespace) -> int:
@@ -32,7 +29,7 @@ def run(options: Namespace) -> int:
     given = {key: getattr(options, key) for key in ("scenarios", "cycles", "baseline", "resume", "label")}
     given["spread"] = Spread(options.jobs, options.cluster)
     # The file is read in here, so that whatever the user's code prints on being read goes to stderr.
-    with results_only() as show_result, _live_metrics(options.listen) as follow:
+    with results_only() as show_result, serving_live_metrics(options.listen) as follow:
         work = plan_run(options.file, dict(options.settings), **given)
         tell = say if options.json else show_result
         if isinstance(work, Task):
@@ -45,19 +42,7 @@ def run(options: Namespace) -> int:
     return status
 
 
-@contextmanager
-def _live_metrics(listen: str | None) -> Iterator[_Follow]:
-    """Serve live metrics if that was asked for. Yields a function that has them follow a task of a configuration."""
-    if listen is None:
-        yield lambda task, _: task
-        return
-    from shaketable.methods.campaign.live_metrics import listening  # Late: few runs need a server.
-
-    with listening(listen) as metrics:
-        yield metrics.following
-
-
-def _run_matrix(matrix: MatrixRun, options: Namespace, tell: Callable[[str], None], follow: _Follow) -> tuple[int, Any]:
+def _run_matrix(matrix: MatrixRun, options: Namespace, tell: Callable[[str], None], follow: Follow) -> tuple[int, Any]:
     """Run the combinations. Returns the worst exit status, and the summary if any run began."""
     # The comparison is the result, so the text of each run is only progress.
     tell_run = tell if len(matrix.combinations) == 1 else say

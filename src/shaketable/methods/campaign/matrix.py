@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from shaketable.methods.campaign.side_by_side import Comparison
 
 _LONGEST_FOLDER_NAME = 100
+# Takes a task and the name of its combination, and returns the task to run. Live metrics attach themselves in this way.
+Follow = Callable[[Task, str], Task]
 
 
 class TaskMaker(Protocol):
@@ -105,12 +107,12 @@ class MatrixRun:
                 result.comparison = self._compare(result)
         return result
 
-    def summary(self, seed: int | None, out: PathLike | None) -> dict[str, Any]:
+    def summary(self, seed: int | None, out: PathLike | None, follow: Follow) -> dict[str, Any]:
         """Run for a caller in Python, and return the summary. A signal is raised again after healing and reporting."""
         with Signals() as signals:
             try:
                 result = self.run(
-                    lambda task, seed, out, _: run_and_report(task, signals, seed=seed, out=out),
+                    lambda task, seed, out, each: run_and_report(follow(task, str(each)), signals, seed=seed, out=out),
                     signals,
                     seed=seed,
                     out=None if out is None else Path(out),
