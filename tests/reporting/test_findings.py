@@ -20,7 +20,7 @@ def grouped(summary):
 
 
 def campaign_with(folder, recorded):
-    """The report of a campaign whose scenarios recorded these findings, each as (kind, message, cause)."""
+    """The report of a campaign whose scenarios recorded these findings, each as (kind, message, cause, extent)."""
     plans = [events.PlannedScenario(name, 1, 1, {}, []) for name in recorded]
     writer = HistoryWriter(folder)
     writer.append(events.RunStarted(0, 1, "run", "shop", 1, "tag", "2030-01-01T00:00:00", "1", plans))
@@ -36,7 +36,7 @@ def campaign_with(folder, recorded):
 
 
 def test_a_loss_in_six_scenarios_is_one_cause_and_the_worst_harm_comes_first(tmp_path):
-    recorded = {name: [("lost", f"It lost {n} writes.", "db")] for n, name in enumerate(SCENARIOS, start=2)}
+    recorded = {name: [("lost", f"It lost {n} writes.", "db", n)] for n, name in enumerate(SCENARIOS, start=2)}
     recorded["crash a"].insert(0, ("service-exited", "The service 'web' ended.", None))
     recorded["crash b"] += [("lost", "The cache lost 1 write.", "cache"), ("service-exited", "'db' ended.", None)]
     recorded["crash f"] += [("not-healed", "The freeze is still in place.", None)]
@@ -44,7 +44,8 @@ def test_a_loss_in_six_scenarios_is_one_cause_and_the_worst_harm_comes_first(tmp
     summary, text = report.summary.plain(), report.text()
     losses = [("data", [2, 3, 4, 5, 6, 7]), ("data", [8])]
     assert grouped(summary) == [("fault-left", [1]), *losses, ("crash", [9]), ("crash", [10])]
-    assert [each["place"] for each in summary["causes"][1]["findings"]] == SCENARIOS
+    assert [each["place"] for each in summary["causes"][1]["findings"]] == SCENARIOS[::-1]
+    assert "finding 2: Scenario 'crash f': It lost 7 writes." in text  # The largest loss leads.
     assert "FAIL: 10 findings, with 5 causes." in text
     assert "The same cause shows in 6 places" in text
     page = re.sub(r"<[^>]*>", "", (tmp_path / "report.html").read_text()).replace("&nbsp;", " ").replace("&#39;", "'")
@@ -86,7 +87,7 @@ def test_a_real_loss_in_two_scenarios_has_one_cause_and_links_to_its_close_up(be
     """)
     assert grouped(summary) == [("data", [1, 2])]
     page = (bench.out / "report.html").read_text()
-    assert '<a href="#loss-two">Finding&nbsp;2</a>' in page
+    assert '<a href="#loss-two">Finding' in page
     assert re.search(r'class="close-up">\s*<span id="loss-two">', page)
 
 

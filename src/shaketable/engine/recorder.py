@@ -46,9 +46,15 @@ class Recorder:
             listener(event)
 
     def add_diagnostic(
-        self, level: Literal["finding", "doubt", "note"], kind: str, message: str, cause: str | None = None
+        self,
+        level: Literal["finding", "doubt", "note"],
+        kind: str,
+        message: str,
+        cause: str | None = None,
+        extent: int = 0,
     ) -> None:
-        self.record(DiagnosticRecorded(self.now(), level, kind, self.message(message), cause and self.message(cause)))
+        cause = cause and self.message(cause)
+        self.record(DiagnosticRecorded(self.now(), level, kind, self.message(message), cause, extent))
 
     def note_once(self, kind: str, message: str) -> None:
         if message not in self._noted:

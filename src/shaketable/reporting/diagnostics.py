@@ -40,7 +40,7 @@ class Diagnostics:
     def take(self, event: Event) -> None:
         """Add what an event says, if it is a diagnostic, a stuck fault, a version or news of a worker."""
         if isinstance(event, DiagnosticRecorded):
-            self.add(event.level, event.kind, event.message, FindingOrigin(event.cause))
+            self.add(event.level, event.kind, event.message, FindingOrigin(event.cause, extent=event.extent))
         elif isinstance(event, FaultStuck):
             self.add("finding", "not-healed", event.message)
         elif isinstance(event, VersionsFound):

@@ -26,6 +26,8 @@ class FindingOrigin:
     evidence: str | None = None
     # Its harm, if its kind does not decide that.
     harm: HarmClass | None = None
+    # How much harm it did, such as the number of writes lost. The largest of a group stands for the others.
+    extent: int = 0
 
 
 class ListedFinding(NamedTuple):
@@ -60,6 +62,8 @@ def find_causes(findings: Sequence[tuple[Diagnostic, FindingOrigin]]) -> list[Ca
     groups: dict[Hashable, list[int]] = {}
     for index, (finding, origin) in enumerate(findings):
         groups.setdefault(index if origin.cause is None else (finding.kind, origin.cause), []).append(index)
+    for group in groups.values():
+        group.sort(key=lambda index: -findings[index][1].extent)
 
     def harm(group: list[int]) -> HarmClass:
         finding, origin = findings[group[0]]

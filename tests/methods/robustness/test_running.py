@@ -391,7 +391,7 @@ def test_the_report_has_both_tables_and_markup_stays_text(bench, page):
     assert page.locator("#classes tbody tr").first.inner_text().split("\t")[-3:] == ["1", "0", "0"]
     assert page.trouble == []
     assert page.locator("script").count() == 0
-    assert markup in page.locator(".finding code").inner_text()
+    assert markup in page.locator(".finding code").last.inner_text()
     assert json.loads(bench.cli("report", bench.out, "--json").stdout) == summary
 
 

@@ -13,7 +13,7 @@ from shaketable.checkers.consistency.recorded import recorded_workloads
 from shaketable.checkers.consistency.results import LOSSES
 from shaketable.checkers.consistency.summary import AnomalySummary, ConsistencySummary
 from shaketable.checkers.outages.history_index import Cycle, FaultSpan
-from shaketable.checkers.outages.verdict import add_to_scenario
+from shaketable.checkers.outages.verdict import add_to_scenario, place_of
 from shaketable.core.description.explanations import explanation_of
 from shaketable.core.units import show_duration
 from shaketable.reporting.findings import FindingOrigin
@@ -57,7 +57,7 @@ def _add_diagnostics(analysis: Analysis, summary: ConsistencySummary) -> None:
 
     for example, message in findings_of(summary):
         why = _explanation(analysis, summary, example, cycle)
-        origin = origin_of(summary, example.kind, why)
+        origin = origin_of(summary, example.kind, why, place_of(cycle, analysis.scenarios))
         add("finding", example.kind, message + _beside_faults(summary, example, cycle) + why, origin)
     # A cycle that could not start already has its doubt, and too few calls follow from that.
     for doubt in [] if cycle.unhealthy else summary.doubts:

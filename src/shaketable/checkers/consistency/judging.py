@@ -108,13 +108,14 @@ def notes_of(summary: ConsistencySummary) -> list[str]:
     return [*summary.notes, f"The history has anomalies that the claim ({summary.claim}) allows: {seen}."]
 
 
-def origin_of(summary: ConsistencySummary, kind: str, explanation: str = "") -> FindingOrigin:
+def origin_of(summary: ConsistencySummary, kind: str, explanation: str = "", place: str | None = None) -> FindingOrigin:
     """Anomalies of one kind in one model have the same cause, unless the run explains them differently."""
     return FindingOrigin(
         cause=(summary.model, explanation),
-        place=summary.scenario and f"{summary.scenario} (cycle {summary.cycle})",
+        place=place,
         evidence=anchor("anomaly", kind, summary.model, summary.scenario, summary.cycle),
         harm=harm_of([kind], otherwise="anomaly"),
+        extent=summary.counts.get(kind, 0),
     )
 
 

@@ -267,7 +267,7 @@ class WriteLog(WorkloadObserver):
                 types = {each.type for each in faults}
                 why = explanation_of(self._campaign.explanations, kind, "durability", types, age_s)
                 message = f"{_finding_in_words(kind, event, when)}: {values}.{why}"
-                recorder.add_diagnostic("finding", kind, message, cause=f"durability{why}")
+                recorder.add_diagnostic("finding", kind, message, cause=f"durability{why}", extent=count)
 
 
 def _finding_in_words(kind: str, event: ReadBack, when: str) -> str:

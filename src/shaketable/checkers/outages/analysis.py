@@ -7,7 +7,7 @@ from shaketable.checkers.outages.injections import injection
 from shaketable.checkers.outages.operation_stats import CycleStats, OperationStats
 from shaketable.checkers.outages.summary import ScenarioSummary
 from shaketable.checkers.outages.timeline import Timeline
-from shaketable.checkers.outages.verdict import ScenarioJudge, add_to_scenario
+from shaketable.checkers.outages.verdict import ScenarioJudge, add_to_scenario, place_of
 from shaketable.core.history.events import CycleEnded, CycleStarted, FinalCallsStarted, PlannedScenario
 from shaketable.core.history.folder import History
 from shaketable.maths.histogram import Histogram
@@ -37,13 +37,14 @@ def judge_scenarios(analysis: Analysis) -> None:
     scenarios = analysis.scenarios = [_scenario(plan, cycles[plan.name], all_stats[plan.name], index) for plan in plans]
 
     by_name = {scenario.name: scenario for scenario in scenarios}
-    for name, recorded in index.diagnostics:
-        if name is None:
-            diagnostics.add(recorded.level, recorded.kind, recorded.message, FindingOrigin(recorded.cause))
+    for cycle, recorded in index.diagnostics:
+        if cycle is None:
+            diagnostics.take(recorded)
         else:
+            evidence = anchor("loss", cycle.scenario) if recorded.kind == "lost" else None
+            origin = FindingOrigin(recorded.cause, None, place_of(cycle, scenarios), evidence, extent=recorded.extent)
             diagnostic = Diagnostic(recorded.kind, recorded.message)
-            origin = FindingOrigin(recorded.cause, evidence=anchor("loss", name) if recorded.kind == "lost" else None)
-            add_to_scenario(diagnostics, by_name[name], recorded.level, diagnostic, origin)
+            add_to_scenario(diagnostics, by_name[cycle.scenario], recorded.level, diagnostic, origin)
 
     working = {name for each in scenarios for name, found in each.operations.items() if found.outcomes["ok"]}
     for scenario in scenarios:

@@ -119,7 +119,7 @@ class HistoryIndex:
         self._also_keep = also_keep
         self.cycles: list[Cycle] = []
         # Each recorded diagnostic, with the name of the scenario that it concerns.
-        self.diagnostics: list[tuple[str | None, events.DiagnosticRecorded]] = []
+        self.diagnostics: list[tuple[Cycle | None, events.DiagnosticRecorded]] = []
         self.ending: events.RunEnded | None = None
         self.elapsed_s = 0.0
         self.has_readings = False
@@ -234,12 +234,12 @@ class HistoryIndex:
                 self.ending = event
 
     def _add_diagnostic(self, recorded: events.DiagnosticRecorded) -> None:
-        """Keep a diagnostic with its scenario. A finding between two cycles concerns the one that has just ended."""
+        """Keep a diagnostic with its cycle. A finding between two cycles concerns the one that has just ended."""
         cycle = self.cycles[-1] if self.cycles and recorded.level == "finding" else self._cycle
         if cycle and len(self._durations) > 1 and recorded.kind != "not-healed":
             message = f"Scenario '{cycle.scenario}': {recorded.message}"
             recorded = msgspec.structs.replace(recorded, message=message, cause=recorded.cause or recorded.message)
-        self.diagnostics.append((cycle.scenario if cycle else None, recorded))
+        self.diagnostics.append((cycle, recorded))
 
     def _update(self, fault: FaultSpan, event: events.FaultHeld | events.FaultMissed | events.FaultEnded) -> None:
         if isinstance(event, events.FaultHeld):

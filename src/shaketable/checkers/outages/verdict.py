@@ -27,6 +27,14 @@ def is_late(stats: OperationStats) -> bool:
     return stats.late > max(2, _MOST_LATE * stats.outcomes.total()) or stats.lag.largest > _LONGEST_STALL_S
 
 
+def place_of(cycle: Cycle, scenarios: Sequence[ScenarioSummary]) -> str:
+    """Name a cycle as briefly as tells it from the run's others."""
+    if len(scenarios) == 1:
+        return f"cycle {cycle.number}"
+    has_others = any(each.name == cycle.scenario and each.cycles > 1 for each in scenarios)
+    return f"{cycle.scenario} (cycle {cycle.number})" if has_others else cycle.scenario
+
+
 def add_to_scenario(
     diagnostics: Diagnostics,
     scenario: ScenarioSummary,
@@ -37,8 +45,7 @@ def add_to_scenario(
     """Add a diagnostic to those of the run, and to those of the scenario that it concerns."""
     origin = origin or FindingOrigin()
     evidence = origin.evidence or anchor("scenario", scenario.name)
-    origin = replace(origin, place=origin.place or scenario.name, evidence=evidence)
-    diagnostics.add(level, diagnostic.kind, diagnostic.message, origin)
+    diagnostics.add(level, diagnostic.kind, diagnostic.message, replace(origin, evidence=evidence))
     own = {"finding": scenario.findings, "doubt": scenario.doubts}.get(level)
     if own is not None and diagnostic not in own:
         own.append(diagnostic)

@@ -254,6 +254,7 @@ class DiagnosticRecorded(Event, tag="remark"):
     message: str
     # Findings of one kind with the same `cause` are reported together.
     cause: str | None = None
+    extent: int = 0  # Such as the number of writes lost. The largest of a cause is shown first.
 
 
 class CheckerNamed(Event, tag="checker-named"):

@@ -64,11 +64,11 @@ class StoreLog(WriteLog):
                 recorder.add_diagnostic("note", "lost", f"{message} The campaign accepts this, with `may_lose_writes`.")
             else:
                 remedy = "If the loss is acceptable, as in a cache, give the store `may_lose_writes: true`."
-                recorder.add_diagnostic("finding", "lost", f"{message} {remedy}", cause=store.name)
+                recorder.add_diagnostic("finding", "lost", f"{message} {remedy}", cause=store.name, extent=len(lost))
         for kind, how in (("duplicated", "more than once"), ("unexpected", "that the run did not write")):
             if found[kind]:
                 message = f"'{store.name}' held {plural(len(found[kind]), 'value')} {how}{when}."
-                recorder.add_diagnostic("finding", kind, message, cause=store.name)
+                recorder.add_diagnostic("finding", kind, message, cause=store.name, extent=len(found[kind]))
 
     def _why(self, lost: Sequence[str]) -> str:
         """The ready system's explanation. A fault of another service cannot have restarted the store."""

@@ -8,7 +8,7 @@ from shaketable.checkers.analysis import Analysis
 from shaketable.checkers.base import Mark
 from shaketable.checkers.consistency.events import ExplanationsGiven
 from shaketable.checkers.outages.history_index import Cycle
-from shaketable.checkers.outages.verdict import add_to_scenario
+from shaketable.checkers.outages.verdict import add_to_scenario, place_of
 from shaketable.core.description.explanations import explanation_of
 from shaketable.core.history.events import CycleStarted, Event
 from shaketable.core.units import show_duration
@@ -93,7 +93,8 @@ def _add_diagnostics(analysis: Analysis, cycle: Cycle, judgement: ApiJudgement) 
         why = explanation_of(given.rules if given else (), breach.kind, "etcd_api", types)
         more = f" There were {count} such cases." if count > 1 else ""
         message = f"{prefix}{breach.message}{_beside_faults(breach, cycle)}{more}{why}"
-        origin = FindingOrigin(("etcd_api", why), harm=harm_of([kind], otherwise="anomaly"))
+        harm = harm_of([kind], otherwise="anomaly")
+        origin = FindingOrigin(("etcd_api", why), place=place_of(cycle, analysis.scenarios), harm=harm, extent=count)
         add_to_scenario(analysis.diagnostics, scenario, "finding", Diagnostic(breach.kind, message), origin)
     for doubt in judgement.doubts:
         add_to_scenario(analysis.diagnostics, scenario, "doubt", Diagnostic("etcd_api", prefix + doubt))
