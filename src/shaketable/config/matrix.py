@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,18 +12,23 @@ from shaketable.config.merging import folded, value_of
 from shaketable.config.names import NAME
 from shaketable.config.setting_uses import is_used
 from shaketable.config.yaml_document import Document
+from shaketable.core.history.secrets import known_redactor
+from shaketable.core.history.shown_settings import shown_settings
 from shaketable.core.printable import one_line
 from shaketable.core.templates import as_text, variable_name
 
 KEY = "matrix"
 MOST_COMBINATIONS = 32
+# These reveal nothing, whatever the setting is called.
+_SWITCHES = ("on", "off", "yes", "no", "true", "false")
+_VARIABLE = re.compile(r"\{\{\s*env\.\w+\s*\}\}")
 
 
 @dataclass(frozen=True)
 class Combination:
     """One value for each setting of a matrix."""
 
-    # As the user typed them.
+    # As the user typed them, except for secrets.
     values: Mapping[str, str]
     # What to read the campaign with: these values, and the other settings from `--set`.
     settings: Mapping[str, Any]
@@ -61,14 +67,32 @@ def combinations_of(
                 "Otherwise, correct its name or remove it.",
             )
     rows = (dict(zip(matrix, row, strict=True)) for row in itertools.product(*matrix.values()))
-    return [Combination({name: as_text(value) for name, value in row.items()}, {**others, **row}) for row in rows]
+    listed = _read(document)
+    return [
+        Combination({name: _shown(name, value, listed[name]) for name, value in row.items()}, {**others, **row})
+        for row in rows
+    ]
+
+
+def _shown(name: str, value: Any, listed: Sequence[str]) -> str:
+    """The value as it was typed. If a run's header would mask any of it, its place in the list stands for it."""
+    text = as_text(value)
+    if text.lower() in _SWITCHES or _VARIABLE.fullmatch(text):
+        return text
+    if "***" not in shown_settings({name: text}, known_redactor())[name]:
+        return text
+    return f"#{listed.index(text) + 1}" if text in listed else "***"
 
 
 def require_one_combination(document: Document, overrides: Mapping[str, Any]) -> None:
     """Raise InputError if the campaign has a matrix, and `overrides` do not choose a value for each of its settings."""
     if not has_matrix(document):
         return
-    flags = [f"--set {name}={values[0]}" for name, values in _read(document).items() if name not in overrides]
+    flags = [
+        f"--set {name}={values[0] if _shown(name, values[0], values) == values[0] else 'VALUE'}"
+        for name, values in _read(document).items()
+        if name not in overrides
+    ]
     if flags:
         cause = "This command takes one combination of a matrix. Only `run` and `check` go through them all."
         raise document.error((KEY,), cause, f"Choose one, as in {one_line(' '.join(flags))}.")
@@ -100,6 +124,8 @@ def _texts(document: Document, name: str, values: Sequence[Any]) -> dict[str, No
         except ValueError as error:
             raise document.error((KEY, name, index), f"{name}: {error}") from None
         if text in texts:
-            raise document.error((KEY, name, index), f"'{name}' has the value '{text}' twice.", "Keep one.")
+            raise document.error(
+                (KEY, name, index), f"'{name}' has the value '{_shown(name, text, values)}' twice.", "Keep one."
+            )
         texts[text] = None
     return texts

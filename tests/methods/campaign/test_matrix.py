@@ -46,6 +46,14 @@ def test_each_combination_has_a_folder_of_its_own_inside_the_runs(bench):
     assert len(set(names)) == 4 and names[3] == "a-x-y" and not any("/" in name for name in names)
 
 
+def test_a_secret_is_in_no_name_of_a_combination(bench):
+    matrix = "{db_password: [hunter2a, hunter2b], dsn: ['pg://me:hunter2c@db/x'], auth: [on]}"
+    found = combinations(bench, f"matrix: {matrix}\nchecks: {{c: {{run: 'use $ST_DB_PASSWORD $ST_DSN $ST_AUTH'}}}}")
+    assert [str(each) for each in found] == [f"db_password=#{number}, dsn=#1, auth=on" for number in (1, 2)]
+    assert [each.settings["db_password"] for each in found] == ["hunter2a", "hunter2b"]
+    assert not any("hunter" in folder_name(each) for each in found)
+
+
 @pytest.mark.parametrize(
     ("matrix", "words"),
     [
