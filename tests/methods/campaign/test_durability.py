@@ -6,7 +6,7 @@ import pytest
 from support.bench import kinds
 from support.web import web_server
 
-from shaketable.checkers.durability.events import Loss
+from shaketable.checkers.durability.events import Loss, LossPart
 from shaketable.checkers.durability.losses import Suspect, find_losses
 
 
@@ -97,8 +97,8 @@ def test_each_span_is_put_down_to_its_own_fault_and_host():
     faults = [Suspect("crash", ["n1"], 103.5, 103.8), Suspect("partition", ["n2"], 106.5, 108.5)]
     losses = find_losses({"v2", "v3", "v7", "v8", "old"}, acknowledged, {"old": 90.0, "kept": None}, faults, 100.0)
     assert losses == [
-        Loss(2, "in-cycle", 2, 3, ["crash"], ["n1"]),
-        Loss(2, "in-cycle", 7, 8, ["partition"], ["n2"]),
+        Loss(2, "in-cycle", 2, 3, ["crash"], ["n1"], parts=[LossPart(2, 2, 3, 4)]),
+        Loss(2, "in-cycle", 7, 8, ["partition"], ["n2"], parts=[LossPart(2, 7, 8, 9)]),
         Loss(1, "earlier", -10, -10, ["crash", "partition"], ["n1", "n2"]),
     ]
 

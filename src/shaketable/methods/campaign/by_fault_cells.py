@@ -14,7 +14,7 @@ _MOST_NAMED = 3
 _FIGURES = {"downtime": "total downtime", "requests": "good requests"}
 
 
-class Cell(NamedTuple):
+class FaultCell(NamedTuple):
     """An answer. Every report shows its `aside`, and those that have room also show its `details`."""
 
     text: str
@@ -26,13 +26,13 @@ class Cell(NamedTuple):
         return f"{self.text} ({self.aside})" if self.aside else self.text
 
 
-def downtime_cell(trials: Sequence[Trial], shared_with: Sequence[str] = (), missed: int = 0) -> Cell:
+def downtime_cell(trials: Sequence[Trial], shared_with: Sequence[str] = (), missed: int = 0) -> FaultCell:
     """The median downtime of one failure, with its range. A figure that an open outage may raise says "over"."""
     if not trials:
-        return Cell("never took effect", tone="unknown")
+        return FaultCell("never took effect", tone="unknown")
     measured = sorted((each.downtime_s, each.is_lower_bound) for each in trials if each.downtime_s is not None)
     if not measured:
-        return Cell("not measured", "no call met the fault", tone="unknown")
+        return FaultCell("not measured", "no call met the fault", tone="unknown")
     count = plural(len(measured), "trial")
     if len(measured) < len(trials):
         count += f", {len(trials) - len(measured):,} more not measured"
@@ -44,7 +44,7 @@ def downtime_cell(trials: Sequence[Trial], shared_with: Sequence[str] = (), miss
         details.append(f"new leader after {_range(failovers_s)}{_in_some(len(failovers_s), len(trials))}")
     still_down = sum(is_open for _, is_open in measured)
     if not measured[-1][0] and not still_down:
-        return Cell("none", count, details, "good" if len(measured) == len(trials) else "unknown")
+        return FaultCell("none", count, details, "good" if len(measured) == len(trials) else "unknown")
     if still_down:
         details.append(f"still failing at the end{_in_some(still_down, len(measured))}")
     middle_s = median(length_s for length_s, _ in measured)
@@ -54,21 +54,21 @@ def downtime_cell(trials: Sequence[Trial], shared_with: Sequence[str] = (), miss
         asides.insert(0, f"{_at_least(*measured[0])} to {_at_least(measured[-1][0], bool(still_down))}")
     if shared_with:
         asides.append(f"shared with {_some(shared_with)}")
-    return Cell(_at_least(middle_s, may_be_longer), ", ".join(asides), details, "warning")
+    return FaultCell(_at_least(middle_s, may_be_longer), ", ".join(asides), details, "warning")
 
 
-def loss_cell(trials: Sequence[Trial], shared_with: Sequence[str] = ()) -> Cell:
+def loss_cell(trials: Sequence[Trial], shared_with: Sequence[str] = ()) -> FaultCell:
     """What one failure lost, among those that lost anything. A median would hide a loss that is rare."""
     checked = [each for each in trials if each.lost_writes is not None]
     lossy = [each for each in trials if each.lost_writes]
     if not lossy:
         if shared_with:
-            return Cell("perhaps", f"counted under {_some(shared_with)}", tone="warning")
+            return FaultCell("perhaps", f"counted under {_some(shared_with)}", tone="warning")
         if not checked:
-            return Cell("not checked", tone="unknown")
+            return FaultCell("not checked", tone="unknown")
         if len(checked) < len(trials):
-            return Cell("none seen", f"only {len(checked):,} of {len(trials):,} trials checked", tone="unknown")
-        return Cell("none", tone="good")
+            return FaultCell("none seen", f"only {len(checked):,} of {len(trials):,} trials checked", tone="unknown")
+        return FaultCell("none", tone="good")
     counts = sorted(each.lost_writes or 0 for each in lossy)
     text = plural(counts[-1], "write")
     if counts[0] < counts[-1]:
@@ -80,40 +80,40 @@ def loss_cell(trials: Sequence[Trial], shared_with: Sequence[str] = ()) -> Cell:
         asides.append(f"in {len(lossy):,} of {len(checked):,} {which}")
     if shared_with:
         asides.append(f"shared with {_some(shared_with)}")
-    return Cell(text, ", ".join(asides), tone="bad")
+    return FaultCell(text, ", ".join(asides), tone="bad")
 
 
-def anomaly_cell(anomalies: Mapping[str, int] | None, shared_with: Sequence[str] = ()) -> Cell:
+def anomaly_cell(anomalies: Mapping[str, int] | None, shared_with: Sequence[str] = ()) -> FaultCell:
     """The anomalies of all the trials together."""
     if anomalies:
         kinds = [f"{count:,} {kind}" for kind, count in anomalies.items()]
-        return Cell(_some(kinds), f"shared with {_some(shared_with)}" if shared_with else "", tone="bad")
+        return FaultCell(_some(kinds), f"shared with {_some(shared_with)}" if shared_with else "", tone="bad")
     if shared_with:
-        return Cell("perhaps", f"counted under {_some(shared_with)}", tone="warning")
-    return Cell("not checked", tone="unknown") if anomalies is None else Cell("none", tone="good")
+        return FaultCell("perhaps", f"counted under {_some(shared_with)}", tone="warning")
+    return FaultCell("not checked", tone="unknown") if anomalies is None else FaultCell("none", tone="good")
 
 
-def recovery_cell(trials: Sequence[Trial]) -> Cell:
+def recovery_cell(trials: Sequence[Trial]) -> FaultCell:
     """Whether the system was back before Shaketable undid the fault, in the trials in which it went down."""
     down = [each for each in trials if each.downtime_s or each.is_lower_bound]
     by_itself, with_help = (sum(each.automatic is answer for each in down) for answer in (True, False))
     unseen = len(down) - by_itself - with_help + sum(each.downtime_s is None for each in trials)
     if unseen == len(trials) or (down and not by_itself and not with_help):
-        return Cell("not seen", tone="unknown")
+        return FaultCell("not seen", tone="unknown")
     aside = f"{unseen:,} not seen" if unseen else ""
     if by_itself == len(down):
-        return Cell("yes" if down else "stayed up", aside, tone="unknown" if unseen else "good")
+        return FaultCell("yes" if down else "stayed up", aside, tone="unknown" if unseen else "good")
     if by_itself:
-        return Cell(f"yes, in {by_itself:,} of {len(down):,}", aside, tone="warning")
+        return FaultCell(f"yes, in {by_itself:,} of {len(down):,}", aside, tone="warning")
     if any(each.is_lower_bound for each in down):
-        return Cell("no", aside, ["not even after the fault was undone"], "bad")
-    return Cell("no", aside, ["not back for good before the fault was undone"], "warning")
+        return FaultCell("no", aside, ["not even after the fault was undone"], "bad")
+    return FaultCell("no", aside, ["not back for good before the fault was undone"], "warning")
 
 
-def requirement_cell(judged: Sequence[FaultRequirement], *, run_has_any: bool) -> Cell:
+def requirement_cell(judged: Sequence[FaultRequirement], *, run_has_any: bool) -> FaultCell:
     """The worst result among the requirements, with the figure and its limit."""
     if not judged:
-        return Cell("none applies" if run_has_any else "none set", tone="unknown")
+        return FaultCell("none applies" if run_has_any else "none set", tone="unknown")
     broken = [each for each in judged if each.met is False]
     undecided = [each for each in judged if each.met is None]
     first, *others = broken or undecided or judged
@@ -123,20 +123,20 @@ def requirement_cell(judged: Sequence[FaultRequirement], *, run_has_any: bool) -
         details.append(f"and {len(others) - len(details):,} more")
     aside = _figure(first, named=is_one_of_several)
     if broken:
-        return Cell("not met", aside, details, "bad")
+        return FaultCell("not met", aside, details, "bad")
     if undecided:
-        return Cell("not settled", aside, details, "unknown")
-    return Cell("met", details=[aside, *details], tone="good")
+        return FaultCell("not settled", aside, details, "unknown")
+    return FaultCell("met", details=[aside, *details], tone="good")
 
 
-def unexplained_cells(rest: Unexplained) -> tuple[Cell, Cell]:
+def unexplained_cells(rest: Unexplained) -> tuple[FaultCell, FaultCell]:
     """The downtime and the loss that no fault explains. There is no one failure, so both are totals."""
     if rest.downtime_s is None:
-        downtime = Cell("not measured", tone="unknown")
+        downtime = FaultCell("not measured", tone="unknown")
     elif rest.outages:
-        downtime = Cell(f"{_at_least(rest.downtime_s, rest.is_lower_bound)} in all", tone="warning")
+        downtime = FaultCell(f"{_at_least(rest.downtime_s, rest.is_lower_bound)} in all", tone="warning")
     else:
-        downtime = Cell("none", tone="good")
+        downtime = FaultCell("none", tone="good")
     return downtime, loss_cell([Trial(1, 0.0, None, False, rest.lost_writes, rest.lost_s, None)])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shaketable.core.printable import cut
 from shaketable.core.units import plural
 from shaketable.methods.campaign import by_fault_cells as cells
-from shaketable.methods.campaign.by_fault_cells import Cell
+from shaketable.methods.campaign.by_fault_cells import FaultCell
 from shaketable.methods.campaign.summary import CampaignSummary
 from shaketable.reporting import markdown, text
 
@@ -18,21 +18,21 @@ _LONGEST_CELL = 120
 _SHORT_ASIDE = 14
 
 
-class Row(NamedTuple):
+class FaultRow(NamedTuple):
     """One fault in one scenario, or what no fault explains. `place` names the scenario if the title is not enough."""
 
     scenario: str
     fault: str | None
     title: str
     place: str
-    cells: Sequence[Cell]
+    cells: Sequence[FaultCell]
 
     @property
     def name(self) -> str:
         return f"{self.title} ({self.place})" if self.place else self.title
 
 
-def fault_rows(summary: CampaignSummary) -> list[Row]:
+def fault_rows(summary: CampaignSummary) -> list[FaultRow]:
     """The rows in the order of the scenarios."""
     order = {scenario.name: position for position, scenario in enumerate(summary.scenarios)}
     has_any = any(found.requirements for scenario in summary.scenarios for found in scenario.operations.values())
@@ -40,7 +40,7 @@ def fault_rows(summary: CampaignSummary) -> list[Row]:
     return sorted(rows, key=lambda row: order[row.scenario])
 
 
-def _rows_of_faults(summary: CampaignSummary, has_requirements: bool) -> Iterator[Row]:
+def _rows_of_faults(summary: CampaignSummary, has_requirements: bool) -> Iterator[FaultRow]:
     uses = Counter(result.fault for result in summary.by_fault)
     for result in summary.by_fault:
         answers = (
@@ -53,27 +53,27 @@ def _rows_of_faults(summary: CampaignSummary, has_requirements: bool) -> Iterato
         # Findings name the scenario, so a row does too, unless the fault's name has all the same words.
         is_obvious = len(summary.scenarios) == 1 or _words(result.scenario) <= _words(result.fault)
         place = "" if is_obvious and uses[result.fault] == 1 else result.scenario
-        yield Row(result.scenario, result.fault, result.fault, place, answers)
+        yield FaultRow(result.scenario, result.fault, result.fault, place, answers)
 
 
 def _words(name: str) -> set[str]:
     return set(re.findall(r"\w+", name))
 
 
-def _rows_of_the_rest(summary: CampaignSummary, has_requirements: bool) -> Iterator[Row]:
+def _rows_of_the_rest(summary: CampaignSummary, has_requirements: bool) -> Iterator[FaultRow]:
     with_faults = {result.scenario for result in summary.by_fault}
     for rest in summary.unexplained:
         answers = (
             *cells.unexplained_cells(rest),
             cells.anomaly_cell(rest.anomalies),
-            Cell("-", tone="unknown"),
+            FaultCell("-", tone="unknown"),
             cells.requirement_cell(rest.requirements, run_has_any=has_requirements),
         )
         title = "no fault to blame" if rest.scenario in with_faults else "no fault"
-        yield Row(rest.scenario, None, title, rest.scenario if len(summary.scenarios) > 1 else "", answers)
+        yield FaultRow(rest.scenario, None, title, rest.scenario if len(summary.scenarios) > 1 else "", answers)
 
 
-def fault_lines(rows: Sequence[Row]) -> list[str]:
+def fault_lines(rows: Sequence[FaultRow]) -> list[str]:
     """The table for the terminal. Long asides go on a second line, which keeps it narrow."""
     shown, rest = _worst(rows)
     lines = [["fault", *(title.lower() for title in COLUMNS)]]
@@ -86,7 +86,7 @@ def fault_lines(rows: Sequence[Row]) -> list[str]:
     return ["", *table, *([f"  {rest}"] if rest else [])] if rows else []
 
 
-def fault_markdown(rows: Sequence[Row]) -> list[str]:
+def fault_markdown(rows: Sequence[FaultRow]) -> list[str]:
     """The table as blocks of summary.md."""
     shown, rest = _worst(rows)
     lines = [[row.name, *map(_with_details, row.cells)] for row in shown]
@@ -94,11 +94,11 @@ def fault_markdown(rows: Sequence[Row]) -> list[str]:
     return [table, rest] if rows else []
 
 
-def _with_details(cell: Cell) -> str:
+def _with_details(cell: FaultCell) -> str:
     return str(cell._replace(aside="; ".join(filter(None, [cell.aside, *cell.details]))))
 
 
-def _worst(rows: Sequence[Row]) -> tuple[list[Row], str]:
+def _worst(rows: Sequence[FaultRow]) -> tuple[list[FaultRow], str]:
     """As many rows as there is room for, in their order, and a sentence about the others."""
 
     def gravity(position: int) -> list[int]:
