@@ -83,6 +83,7 @@ def test_a_loss_has_a_span_of_time_and_a_fault_and_is_reported_once(bench):
     (loss,), (finding,) = broken["losses"], summary["findings"]
     assert loss["count"] == 2
     assert loss["written"] == "in-cycle"
+    assert (bench.out / "report.html").read_text().count("put: lost writes") == 2  # The timeline, and its close-up.
     assert loss["faults"] == ["trim"]
     assert 0.1 <= loss["first_s"] <= loss["last_s"] < 1.5
     assert "2 of 4" in finding["message"]
