@@ -9,7 +9,7 @@ from shaketable.checkers.consistency.events import LeaderProbed, LeaderWatchStar
 from shaketable.checkers.durability.events import Loss, ReadBack, WritesLost
 from shaketable.checkers.durability.losses import lost_spans
 from shaketable.checkers.logs.events import LineLogged
-from shaketable.core.history.events import FailedOver
+from shaketable.core.history.events import FailedOver, FaultHeld
 from shaketable.methods.campaign.close_ups import MOST_CLOSE_UPS
 
 CRASH = {"s": [("crash", 10, 5, ["write"])]}
@@ -48,9 +48,17 @@ def test_lost_writes_are_crosses_in_place_of_dots(page, tmp_path):
         assert (min(crosses), max(crosses)) == pytest.approx((8, 9.9), abs=0.25)
     assert not [time for time in dot_times(row(page, "write")) if 8 <= time <= 10]
     assert len([time for time in dot_times(row(page, "read")) if 8 <= time <= 10]) >= 19
-    assert "20 lost" in row(page, "write: lost writes").inner_text()
+    assert "(20)" in row(page, "write: lost writes").inner_text()
     assert "20 lost writes" in page.inner_text("#close-ups summary")
     assert "then lost" in page.inner_text(".legend")
+
+
+def test_there_are_no_more_crosses_than_lost_writes(page, tmp_path):
+    show(page, tmp_path, CRASH, more=[WritesLost(32, "write", [(4, 8, 3)]), FaultHeld(11.5, 0, True)])
+    assert symbol_times(row(page, "write: lost writes"), "loss") == pytest.approx([4, 6, 8], abs=0.01)
+    # Nor is the fault in place while it is still being injected.
+    lefts = [row(page, "crash").locator(f"rect.{kind}").get_attribute("x") for kind in ("injecting", "fault")]
+    assert [float(left) * 0.03 for left in lefts] == pytest.approx([10, 11.5], abs=0.01)
 
 
 def test_the_losses_of_an_older_history_are_marked_too(page, tmp_path):

@@ -14,7 +14,7 @@ from shaketable.checkers.base import MarkKind
 from shaketable.checkers.outages.timeline import TimeSlot
 from shaketable.core.units import plural, show_duration
 from shaketable.methods.campaign.bands import Span, bands
-from shaketable.methods.campaign.tracks import Marked, Tracks
+from shaketable.methods.campaign.tracks import Injected, Marked, Tracks
 from shaketable.reporting.drawing import label
 
 _ACROSS = 1000
@@ -63,7 +63,7 @@ class Chart:
         self._column_s = (self._end - self._start) / columns
         self._injections = [each for each in tracks.injections if self._shows(each.start, each.end)]
         self._marks = [each for each in tracks.marks if self._shows(each.start, each.end)]
-        self._under_faults = self._bars("under-fault", [each[:2] for each in self._injections], 0, 0)
+        self._under_faults = self._bars("under-fault", [(each.held, each.end) for each in self._injections], 0, 0)
         self.rows = [*self._fault_rows(), *self._mark_rows(), *map(self._operation_row, operations)]
         self.ticks = self._ticks(origin)
         starts = list(tracks.timeline.offsets_s.values())[1:]
@@ -110,13 +110,15 @@ class Chart:
         return Row(label(title), height, bars=[bar._replace(height=height) for bar in self._under_faults])
 
     def _fault_rows(self) -> Iterable[Row]:
-        by_name: defaultdict[str, list[Span]] = defaultdict(list)
-        for start, end, injection in self._injections:
-            by_name[injection.name].append((start, end))
-        for name, spans in by_name.items():
+        by_name: defaultdict[str, list[Injected]] = defaultdict(list)
+        for each in self._injections:
+            by_name[each.injection.name].append(each)
+        for name, own in by_name.items():
             row = Row(label(name), _NARROW_ROW, labels=[(_NARROW_ROW / 2, "fault")])
-            row.bars = self._bars("fault", spans, 2, _NARROW_ROW - 4)
-            row.note = _note_if_crowded(row.bars, plural(len(spans), "injection"))
+            row.bars = self._bars("fault", [(each.held, each.end) for each in own], 2, _NARROW_ROW - 4)
+            row.note = _note_if_crowded(row.bars, plural(len(own), "injection"))
+            slow = [(each.start, each.held) for each in own if each.held - each.start > self._column_s]
+            row.bars += self._bars("injecting", slow, 2, _NARROW_ROW - 4)
             yield row
 
     def _mark_rows(self) -> Iterable[Row]:
@@ -129,17 +131,19 @@ class Chart:
             row.bars += self._bars("lasting", [each[:2] for each in marks if each.end > each.start], middle - 1, 2)
             row.symbols = [(kind, x, middle) for x in self._places(marks)]
             if writes := sum(each.mark.writes for each in marks):
-                row.note = f"{writes:,} lost"
+                row.note = f"({writes:,})"
             yield row
 
     def _places(self, marks: Iterable[Marked]) -> list[float]:
-        """Where symbols stand: at each mark's start, and all along a loss. None hides another."""
+        """Where symbols stand: at each mark's start, and along a loss, at most one for each write. None hides another."""
         places: dict[int, float] = {}
         for start, end, mark in marks:
             left = self._x(start)
             length = self._x(end) - left if mark.kind == "loss" else 0
-            for step in range(0, int(length) + 1, _SYMBOLS_APART):
-                places.setdefault(int((left + step) // _SYMBOLS_APART), left + step)
+            count = min(mark.writes or 1, int(length // _SYMBOLS_APART) + 1)
+            for number in range(count):
+                place = round(left + length * number / max(count - 1, 1), 1)
+                places.setdefault(int(place // _SYMBOLS_APART), place)
         return list(places.values())
 
     def _operation_row(self, name: str) -> Row:
@@ -187,15 +191,16 @@ class Chart:
 
         for tick_s in _round_latencies(low_s, high_s) if good else ():
             row.levels.append(y(tick_s))
-            row.labels.append((min(y(tick_s), _LATENCY - 4), show_duration(tick_s)))  # Clear of the strip's label.
+            row.labels.append((min(y(tick_s), _LATENCY - 7), show_duration(tick_s)))  # Clear of the strip's label.
         # A write that was lost must not pass for a healthy call, so crosses take the place of its dots.
-        lost = self._places(each for each in self._marks if each.mark.kind == "loss" and each.mark.operation == name)
-        for x in lost:
+        losses = [each for each in self._marks if each.mark.kind == "loss" and each.mark.operation == name]
+        for x in self._places(losses):
             nearest = min(means_s, key=lambda place: abs(place - x), default=None)
             row.symbols.append(("loss", x, _LATENCY / 2 if nearest is None else y(means_s[nearest])))
         # A dot stands where its calls were due, and a cross as much as their latency later.
         reach = {x: x + _ACROSS * mean_s / (self._end - self._start) + _SYMBOLS_APART for x, mean_s in means_s.items()}
-        kept = [x for x in good if not any(x - _SYMBOLS_APART <= place <= reach[x] for place in lost)]
+        lost = {(self._x(start), self._x(end) + _SYMBOLS_APART) for start, end, _ in losses}
+        kept = [x for x in good if not any(x <= right and left <= reach[x] for left, right in lost)]
         if kept:
             row.paths["spread"] = "".join(f"M{x:g} {y(means_s[x])}V{y(worst_s[x])}" for x in kept)
             # A very short line with round ends is a dot. A browser may leave out a line of no length at all.

@@ -78,7 +78,7 @@ def candidates(scenario: str, tracks: Tracks, inspections: Sequence[Inspection])
 
 def _span(injected: Injected, cycle: Span) -> Span:
     """From the injection until it was undone and the system had recovered, or else until the cycle ended."""
-    start, end, injection = injected
+    start, end, injection, _ = injected
     if injection.recovered_s is None and injection.downtime_by_operation_s:
         return start, cycle[1]
     settled_s = max(injection.recovered_s or 0, injection.ready_s or 0, injection.failover_s or 0)

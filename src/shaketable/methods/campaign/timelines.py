@@ -50,7 +50,8 @@ def lay_out_timelines(analysis: Analysis) -> Timelines:
     everyone: list[Candidate] = []
     for scenario in filter(_has_something_to_draw, analysis.scenarios):
         marks = [mark for checker in analysis.checkers for mark in checker.marks(analysis, scenario.name)]
-        tracks = gather_tracks(scenario, analysis.timelines[scenario.name], marks)
+        cycles = [cycle for cycle in analysis.index.cycles if cycle.scenario == scenario.name]
+        tracks = gather_tracks(scenario, cycles, analysis.timelines[scenario.name], marks)
         charts[scenario.name] = Chart(tracks, (0, tracks.timeline.length_s), _COLUMNS, list(scenario.operations))
         inspections = [each for each in analysis.inspections if each.cycle.scenario == scenario.name]
         everyone += candidates(scenario.name, tracks, inspections)

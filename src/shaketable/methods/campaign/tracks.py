@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shaketable.checkers.base import Mark, leader_mark
+from shaketable.checkers.outages.history_index import Cycle
 from shaketable.checkers.outages.summary import Injection, ScenarioSummary
 from shaketable.checkers.outages.timeline import Timeline
 from shaketable.methods.campaign.bands import Span
@@ -19,6 +20,7 @@ class Injected(NamedTuple):
     start: float
     end: float
     injection: Injection
+    held: float  # It took effect at some instant between `start` and this time.
 
 
 class Marked(NamedTuple):
@@ -39,11 +41,16 @@ class Tracks:
     marks: list[Marked]
 
 
-def gather_tracks(scenario: ScenarioSummary, timeline: Timeline, marks: Iterable[Mark]) -> Tracks:
-    held = [each for each in scenario.faults if each.took_hold]
+def gather_tracks(scenario: ScenarioSummary, cycles: list[Cycle], timeline: Timeline, marks: Iterable[Mark]) -> Tracks:
+    injections = []
+    spans = [fault for cycle in cycles for fault in cycle.faults]
+    for fault, each in zip(spans, scenario.faults, strict=True):
+        if fault.held is not None:
+            start, end = timeline.span(each.cycle, each.start_s, each.end_s)
+            injections.append(Injected(start, end, each, min(start + fault.held - fault.start, end)))
     return Tracks(
         timeline,
-        injections=[Injected(*timeline.span(each.cycle, each.start_s, each.end_s), each) for each in held],
+        injections,
         outages={
             name: [timeline.span(each.cycle, each.start_s, each.end_s) for each in found.outages]
             for name, found in scenario.operations.items()
@@ -51,7 +58,7 @@ def gather_tracks(scenario: ScenarioSummary, timeline: Timeline, marks: Iterable
         # The calls before and after a cycle are drawn at its edges.
         marks=[
             Marked(*timeline.span(mark.cycle, max(mark.start_s, 0), mark.end_s), mark)
-            for mark in _without_repeats([*marks, *_failovers(held)])
+            for mark in _without_repeats([*marks, *_failovers(scenario.faults)])
         ],
     )
 
