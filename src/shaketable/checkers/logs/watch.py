@@ -42,7 +42,7 @@ class LogWatch:
         self._phase_starts = []
         sources = list(log_sources(self._runner))
         command_every_s = max(_COMMAND_EVERY_S, sum(each.runs_a_command for each in sources) / _MOST_COMMANDS_PER_S)
-        followers = [_Follower(self, self._runner, source) for source in sources]
+        followers = [_LogFollower(self, self._runner, source) for source in sources]
         is_over = asyncio.Event()
         tasks = [
             asyncio.create_task(each.follow(command_every_s if source.runs_a_command else _FILE_EVERY_S, is_over))
@@ -77,7 +77,7 @@ class LogWatch:
             insort(self._phase_starts, event.t)
 
 
-class _Follower:
+class _LogFollower:
     """Follows one log for one cycle. In each phase it records the first line of each pattern.
 
     A line waits some seconds first. By then it is known whether a fault followed it, and whether a token in it is one

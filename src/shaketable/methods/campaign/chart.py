@@ -25,7 +25,7 @@ _MOST_TICKS = 8
 _CROWDED = "pale where several are too close to tell apart"
 
 
-class Bar(NamedTuple):
+class TimelineBar(NamedTuple):
     """A rectangle. `kind` is its class in timeline.css."""
 
     kind: str
@@ -37,7 +37,7 @@ class Bar(NamedTuple):
 
 
 @dataclass
-class Row:
+class TimelineRow:
     """One row of a chart. Its heights are in pixels from its top."""
 
     title: str
@@ -45,12 +45,12 @@ class Row:
     note: str = ""
     labels: list[tuple[float, str]] = field(default_factory=list)  # They stand on the left, each at a height.
     levels: list[float] = field(default_factory=list)  # The heights of the grid's lines.
-    bars: list[Bar] = field(default_factory=list)
+    bars: list[TimelineBar] = field(default_factory=list)
     paths: dict[str, str] = field(default_factory=dict)  # By their classes in timeline.css.
     symbols: list[tuple[MarkKind, float, float]] = field(default_factory=list)
 
 
-class Chart:
+class TimelineChart:
     """The rows from the top down: one for each fault, one for each title of mark, and one for each operation.
 
     It shows the times in `window`, in at most `columns` steps. Its axis counts from `origin`.
@@ -95,33 +95,33 @@ class Chart:
         times = [number * step for number in range(math.ceil(first - 1e-6), math.floor(last + 1e-6) + 1)]
         return [(self._x(origin + time * unit_s), f"{time:g} {unit}") for time in times]
 
-    def _bars(self, kind: str, spans: Iterable[Span], top: float, height: float) -> list[Bar]:
+    def _bars(self, kind: str, spans: Iterable[Span], top: float, height: float) -> list[TimelineBar]:
         shown = [(max(start, self._start), min(end, self._end)) for start, end in spans if self._shows(start, end)]
         joined: list[tuple[float, float, float]] = []
         for band in bands(shown, self._column_s):
             touches = joined and joined[-1][1:] == (band.start, band.strength)  # A seam would show between two bars.
             joined.append((joined.pop()[0] if touches else band.start, band.end, band.strength))
         return [
-            Bar(kind, self._x(start), round(self._x(end) - self._x(start), 1), top, height, strength)
+            TimelineBar(kind, self._x(start), round(self._x(end) - self._x(start), 1), top, height, strength)
             for start, end, strength in joined
         ]
 
-    def _row(self, title: str, height: int) -> Row:
-        return Row(label(title), height, bars=[bar._replace(height=height) for bar in self._under_faults])
+    def _row(self, title: str, height: int) -> TimelineRow:
+        return TimelineRow(label(title), height, bars=[bar._replace(height=height) for bar in self._under_faults])
 
-    def _fault_rows(self) -> Iterable[Row]:
+    def _fault_rows(self) -> Iterable[TimelineRow]:
         by_name: defaultdict[str, list[Injected]] = defaultdict(list)
         for each in self._injections:
             by_name[each.injection.name].append(each)
         for name, own in by_name.items():
-            row = Row(label(name), _NARROW_ROW, labels=[(_NARROW_ROW / 2, "fault")])
+            row = TimelineRow(label(name), _NARROW_ROW, labels=[(_NARROW_ROW / 2, "fault")])
             row.bars = self._bars("fault", [(each.held, each.end) for each in own], 2, _NARROW_ROW - 4)
             row.note = _note_if_crowded(row.bars, plural(len(own), "injection"))
             slow = [(each.start, each.held) for each in own if each.held - each.start > self._column_s]
             row.bars += self._bars("injecting", slow, 2, _NARROW_ROW - 4)
             yield row
 
-    def _mark_rows(self) -> Iterable[Row]:
+    def _mark_rows(self) -> Iterable[TimelineRow]:
         by_title: defaultdict[tuple[int, str], list[Marked]] = defaultdict(list)
         for each in self._marks:
             by_title[get_args(MarkKind).index(each.mark.kind), each.mark.title].append(each)
@@ -135,7 +135,7 @@ class Chart:
             yield row
 
     def _places(self, marks: Iterable[Marked]) -> list[float]:
-        """Where symbols stand: at each mark's start, and along a loss, at most one for each write. None hides another."""
+        """Where symbols stand: at each mark's start, and along a loss, with at most one for each write."""
         places: dict[int, float] = {}
         for start, end, mark in marks:
             left = self._x(start)
@@ -146,7 +146,7 @@ class Chart:
                 places.setdefault(int(place // _SYMBOLS_APART), place)
         return list(places.values())
 
-    def _operation_row(self, name: str) -> Row:
+    def _operation_row(self, name: str) -> TimelineRow:
         """Its latencies, above a strip of outages and a strip of failures if it had any."""
         columns = self._columns(name)
         outages = [span for span in self._tracks.outages[name] if self._shows(*span)]
@@ -180,7 +180,7 @@ class Chart:
             column.worst_latency_s = max(column.worst_latency_s, slot.worst_latency_s)
         return {self._x((number + 0.5) * each_column * timeline.slot_s): each for number, each in columns.items()}
 
-    def _draw_latencies(self, row: Row, name: str, good: dict[float, TimeSlot]) -> None:
+    def _draw_latencies(self, row: TimelineRow, name: str, good: dict[float, TimeSlot]) -> None:
         means_s = {x: max(column.total_latency_s / column.good, 1e-5) for x, column in good.items()}
         worst_s = {x: max(column.worst_latency_s, 1e-5) for x, column in good.items()}
         low_s = min(means_s.values(), default=0.001) / 2
@@ -214,5 +214,5 @@ def _round_latencies(low_s: float, high_s: float) -> list[float]:
     return ticks_s[:: math.ceil(len(ticks_s) / 4) or 1]
 
 
-def _note_if_crowded(bars: Iterable[Bar], count: str) -> str:
+def _note_if_crowded(bars: Iterable[TimelineBar], count: str) -> str:
     return f"{count}, {_CROWDED}" if any(bar.strength < 1 for bar in bars) else ""

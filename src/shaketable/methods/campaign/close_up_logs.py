@@ -25,7 +25,7 @@ class ShownLine(NamedTuple):
 
 
 @dataclass
-class LogExcerpt:
+class CloseUpLog:
     """The lines around one injection, in the order of time."""
 
     lines: list[ShownLine]  # The few that say the most.
@@ -46,7 +46,7 @@ class RunLogs:
     def has_lines(self) -> bool:
         return bool(self._events)
 
-    def around(self, scenario: str, injection: Injection, from_s: float, until_s: float) -> LogExcerpt:
+    def around(self, scenario: str, injection: Injection, from_s: float, until_s: float) -> CloseUpLog:
         """The lines between these times, which count from the injection."""
         origin = self._cycles[scenario, injection.cycle].start + injection.start_s
         first = bisect_left(self._events, origin + from_s, key=lambda event: event.t)
@@ -59,7 +59,7 @@ class RunLogs:
         ]
         skipping = dict.fromkeys(_source(event) for event in events if isinstance(event, LinesSkipped))
         kept = _most_telling_first(lines)[:_MOST_LINES]
-        return LogExcerpt(sorted(kept[:_FIRST_LINES]), sorted(kept), len(lines) - len(kept), list(skipping))
+        return CloseUpLog(sorted(kept[:_FIRST_LINES]), sorted(kept), len(lines) - len(kept), list(skipping))
 
 
 def _source(event: LineLogged | LinesSkipped) -> str:

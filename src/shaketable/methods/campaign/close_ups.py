@@ -11,8 +11,8 @@ from typing import NamedTuple
 from shaketable.checkers.harm import LOST, Inspection
 from shaketable.checkers.logs.lines import pattern_of
 from shaketable.methods.campaign.bands import Span
-from shaketable.methods.campaign.chart import Chart
-from shaketable.methods.campaign.close_up_logs import LogExcerpt, RunLogs
+from shaketable.methods.campaign.chart import TimelineChart
+from shaketable.methods.campaign.close_up_logs import CloseUpLog, RunLogs
 from shaketable.methods.campaign.tracks import Injected, Tracks
 
 MOST_CLOSE_UPS = 24
@@ -54,11 +54,11 @@ class CloseUp:
 
     id: str
     subject: Candidate
-    chart: Chart
+    chart: TimelineChart
     operations_left_out: int
     errors: list[ErrorGroup]
     calls_left_out: int  # Those of the groups that `errors` has no room for.
-    log: LogExcerpt
+    log: CloseUpLog
 
 
 def candidates(scenario: str, tracks: Tracks, inspections: Sequence[Inspection]) -> list[Candidate]:
@@ -136,7 +136,7 @@ def close_up(number: int, subject: Candidate, logs: RunLogs) -> CloseUp:
     return CloseUp(
         f"close-up-{number}",
         subject,
-        Chart(tracks, window, _COLUMNS, operations, origin=injected.start),
+        TimelineChart(tracks, window, _COLUMNS, operations, origin=injected.start),
         operations_left_out=len(tracks.outages) - len(operations),
         errors=sorted(errors[:_MOST_ERRORS], key=lambda group: group.first_s),
         calls_left_out=sum(group.calls for group in errors[_MOST_ERRORS:]),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shaketable.checkers.analysis import Analysis
 from shaketable.checkers.outages.summary import ScenarioSummary
-from shaketable.methods.campaign.chart import Chart
+from shaketable.methods.campaign.chart import TimelineChart
 from shaketable.methods.campaign.close_up_logs import RunLogs
 from shaketable.methods.campaign.close_ups import Candidate, CloseUp, candidates, choose, close_up
 from shaketable.methods.campaign.tracks import gather_tracks
@@ -16,7 +16,7 @@ _COLUMNS = 400
 class Timelines:
     """The charts by the names of their scenarios, and the close-ups in the order of the run."""
 
-    charts: dict[str, Chart]
+    charts: dict[str, TimelineChart]
     close_ups: list[CloseUp]
     injections: int  # How many took effect, with or without a close-up.
     has_log_lines: bool
@@ -46,13 +46,15 @@ class Timelines:
 
 
 def lay_out_timelines(analysis: Analysis) -> Timelines:
-    charts: dict[str, Chart] = {}
+    charts: dict[str, TimelineChart] = {}
     everyone: list[Candidate] = []
     for scenario in filter(_has_something_to_draw, analysis.scenarios):
         marks = [mark for checker in analysis.checkers for mark in checker.marks(analysis, scenario.name)]
         cycles = [cycle for cycle in analysis.index.cycles if cycle.scenario == scenario.name]
         tracks = gather_tracks(scenario, cycles, analysis.timelines[scenario.name], marks)
-        charts[scenario.name] = Chart(tracks, (0, tracks.timeline.length_s), _COLUMNS, list(scenario.operations))
+        charts[scenario.name] = TimelineChart(
+            tracks, (0, tracks.timeline.length_s), _COLUMNS, list(scenario.operations)
+        )
         inspections = [each for each in analysis.inspections if each.cycle.scenario == scenario.name]
         everyone += candidates(scenario.name, tracks, inspections)
     logs = RunLogs(analysis.index)
