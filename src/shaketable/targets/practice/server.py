@@ -14,10 +14,10 @@ _LONGEST_BODY = 2**20
 def serve(store: Store, port: int) -> None:
     _Handler.cloud = PracticeCloud(store)
     _Handler.cloud.recover()
-    _Server(("127.0.0.1", port), _Handler).serve_forever()
+    _PracticeServer(("127.0.0.1", port), _Handler).serve_forever()
 
 
-class _Server(ThreadingHTTPServer):
+class _PracticeServer(ThreadingHTTPServer):
     """An HTTP server with a long queue, which starts without asking DNS."""
 
     request_queue_size = 256
