@@ -23,7 +23,9 @@ STALE_READ = """
 A4_WIDTH = 718  # In pixels, within margins of 1 cm.
 BROKEN_LINKS = """[...document.querySelectorAll('a[href^="#"]')].map(link => link.hash)
     .filter(hash => !document.getElementById(decodeURIComponent(hash.slice(1))))"""
-HIDDEN_PARTS = "[...document.querySelectorAll('details > *')].filter(part => !part.checkVisibility()).length"
+# Only the close-ups that the reader has opened are printed.
+HIDDEN_PARTS = """[...document.querySelectorAll('details:not(#close-ups *) > *')]
+    .filter(part => !part.checkVisibility()).length"""
 DARK_TEXTS = """[...document.querySelectorAll('svg text')]
     .filter(text => Math.max(...getComputedStyle(text).fill.match(/\\d+/g)) < 128).map(text => text.textContent)"""
 

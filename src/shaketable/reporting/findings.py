@@ -18,7 +18,7 @@ class FindingOrigin:
 
     # Findings of one kind are grouped if this is equal. Without it, a finding stands alone.
     cause: Hashable | None = None
-    # What the findings of the group have in common, as in "the same error, in a race".
+    # What the findings of the group have in common, as in "one error message, in races".
     shared: str | None = None
     # Where it showed, such as a scenario or an operation.
     place: str | None = None

@@ -35,7 +35,9 @@ def origin_of(failures: Sequence[Explained]) -> FindingOrigin:
     if wording is None:
         return FindingOrigin(place=place)
     cause_by_error = (error.codes[:1], wording, frozenset(first.factors.inputs.items()), _circumstances(first))
-    return FindingOrigin(cause_by_error, "the same error in a race" if _is_race(first) else "the same error", place)
+    return FindingOrigin(
+        cause_by_error, "one error message, in races" if _is_race(first) else "one error message", place
+    )
 
 
 def _encoding_hazard(failures: Sequence[Explained]) -> str | None:
