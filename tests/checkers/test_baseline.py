@@ -56,6 +56,14 @@ def test_report_compares_each_run_of_a_matrix_with_its_own_file(bench):
     assert (done.returncode, regression.split()[:2]) == (1, ["finding:", "mode-b:"])
 
 
+def test_a_fault_that_the_baseline_lacks_is_no_pass(tmp_path):
+    (tmp_path / "b.json").write_text(render_baseline(summarise(probe([]))[0]))
+    said = Diagnostics()
+    compare(baseline_of([tmp_path / "b.json"]), crashed_for(5).scenarios, said)
+    assert said.verdict == "inconclusive"
+    assert "after 'crash' of 'a' is not in the baseline" in said.by_level["doubt"][0].message
+
+
 def test_a_diff_shows_only_the_figure_that_changed():
     old, new = (render_baseline(crashed_for(length_s)).splitlines() for length_s in (1, 2))
     (changed,) = [line for line in new if line not in old]

@@ -204,6 +204,12 @@ def test_a_long_series_shows_its_newest_configurations_and_says_so(compare):
     assert "newest 16 of 20" in found.text()
 
 
+def test_runs_whose_masked_setting_may_differ_are_pooled_only_by_label(compare):
+    found = compare(*(run("***") for _ in range(6)))
+    assert (len(found.summary.configurations), "masked as a secret" in found.text()) == (6, True)
+    assert len(compare(*(run("***", label=label) for label in "aaabbb")).summary.configurations) == 2
+
+
 def test_a_users_text_stays_text(compare, tmp_path):
     compare(run('<script>"|\x1b[2J', result([1], fault="<img src=x>")), run("b", result([1])))
     page, markdown = (tmp_path / "report.html").read_text(), (tmp_path / "summary.md").read_text()

@@ -1,7 +1,7 @@
 """Decides whether a campaign did worse than a baseline, by more than the noise."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from shaketable.checkers.outages.summary import ScenarioSummary
 from shaketable.checkers.outages.verdict import add_to_scenario
@@ -16,6 +16,7 @@ _WITHOUT_SPREAD = 0.25
 LATENCY_JITTER_S = 0.01
 # Histories store the name of each figure with their baseline, so those names must not change.
 _USUAL_LATENCY = "usual latency"
+_AFTER_FAULT = "downtime after"
 _TAIL_LATENCY = {f"p{percent}": f"{percent}th percentile latency outside faults" for percent in (75, 90, 95, 99)}
 
 
@@ -37,7 +38,7 @@ def _exact_samples_of(scenarios: Iterable[ScenarioSummary]) -> Iterator[Sample]:
                 times_s = [each.downtime_by_operation_s.get(name) for each in scenario.faults if each.name == fault]
                 known = [time_s for time_s in times_s if time_s is not None]
                 if known:
-                    yield Sample(scenario.name, name, f"downtime after '{fault}'", known, floor_s)
+                    yield Sample(scenario.name, name, f"{_AFTER_FAULT} '{fault}'", known, floor_s)
             cycles = range(1, scenario.cycles + 1)
             stray_s = [
                 sum(x.downtime_s for x in found.outages if x.fault is None and x.cycle == cycle) for cycle in cycles
@@ -91,6 +92,23 @@ def compare(baseline: Sequence[Sample], scenarios: Sequence[ScenarioSummary], di
         )
     elif not old.keys() & new.keys():
         diagnostics.add("doubt", "not-compared", "The run has nothing in common with the baseline to compare.")
+    _report_faults_without_baseline(old.keys(), new.keys(), diagnostics)
+
+
+def _report_faults_without_baseline(
+    old: Collection[tuple[str, str, str]], new: Collection[tuple[str, str, str]], diagnostics: Diagnostics
+) -> None:
+    """Add a doubt if the baseline has an operation but not its downtime after a fault, or else a note for a new one."""
+    known = {key[:2] for key in old}
+    lacking = [key for key in new if key not in old and key[2].startswith(_AFTER_FAULT)]
+    if lacking:
+        scenario, operation, what = max(lacking, key=lambda key: key[:2] in known)
+        diagnostics.add(
+            "doubt" if (scenario, operation) in known else "note",
+            "not-compared",
+            f"Scenario '{scenario}': The {what} of '{operation}' is not in the baseline, so it was not compared. "
+            "Take a new baseline from a good run of this campaign.",
+        )
 
 
 def _noise_s(old: Sample, new: Sample) -> float:

@@ -22,7 +22,7 @@ _AUTHORIZATION = re.compile(r"(?:Bearer|Basic|Token) (\S+)", re.IGNORECASE)
 _ORDINARY = re.compile(r".{1,5}|[0-9.]{1,11}|[A-Za-z][a-z]{1,11}|[A-Z]{1,12}", re.DOTALL)
 _SHORTEST, _SHORTEST_GUESSED, _SHORTEST_INSIDE_WORDS = 4, 6, 8
 _SHORT_TEXT = 100
-_MASK = "***"
+MASK = "***"
 
 
 def looks_secret(name: str) -> bool:
@@ -139,10 +139,10 @@ def _masked(text: str, forms: Sequence[Spelling | Piece]) -> str:
         kept, position = [], 0
         for start, end in sorted(spans):  # Secrets that overlap share one mask.
             if start >= position:
-                kept += [text[position:start], _MASK]
+                kept += [text[position:start], MASK]
             position = max(position, end)
         text = "".join(kept) + text[position:]
-    return _URL_PASSWORD.sub(rf"\1{_MASK}@", text) if "://" in text else text
+    return _URL_PASSWORD.sub(rf"\1{MASK}@", text) if "://" in text else text
 
 
 # The terminal is shared by all that the process does, so it learns of secrets as the files that name them are read.

@@ -25,6 +25,7 @@ class TrendReport:
     def __init__(self, summaries: Sequence[Summary]) -> None:
         self._runs = sorted(summaries, key=lambda each: each.started_at)
         self._series: _Series = {}
+        self._lower_bounds: set[tuple[str, int]] = set()  # By series and place.
         for place, run in enumerate(self._runs):
             if not isinstance(run, CampaignSummary):
                 continue
@@ -34,6 +35,8 @@ class TrendReport:
                     # A cycle that was cut short counts as a fraction of one.
                     cycles = found.observed_s / scenario.duration_s
                     column[place] = None if found.downtime_s is None or not cycles else found.downtime_s / cycles
+                    if any(outage.open for outage in found.outages):
+                        self._lower_bounds.add((f"{scenario.name}: {name}", place))
         self._series = dict(list(self._series.items())[:_MOST_SERIES])
 
     def _rows(self) -> list[Sequence[str]]:
@@ -43,7 +46,10 @@ class TrendReport:
                 f"{place + 1}. {run.started_at.replace('T', ' ').removesuffix('+00:00')}",
                 (run.label or run.name) + (f" ({run.method})" if is_mixed else ""),
                 run.verdict + (", regression" if any(each.kind == "regression" for each in run.findings) else ""),
-                *(words.duration(column[place]) for column in self._series.values()),
+                *(
+                    ("at least " if (name, place) in self._lower_bounds else "") + words.duration(column[place])
+                    for name, column in self._series.items()
+                ),
             )
             for place, run in enumerate(self._runs)
         ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shaketable.checkers.consistency.results import LOSSES
 from shaketable.checkers.outages.summary import Injection, ScenarioSummary
+from shaketable.core.history.secrets import MASK
 from shaketable.methods.campaign.side_by_side.summary import ConfigurationSummary
 from shaketable.methods.campaign.summary import CampaignSummary
 from shaketable.reporting.summary import Verdict
@@ -98,7 +99,14 @@ def _lost_data(run: CampaignSummary) -> bool:
     return any(each.kind in LOSSES for each in run.findings) or any(store.lost for store in run.stores)
 
 
+def may_differ_unseen(run: CampaignSummary) -> bool:
+    """Whether a setting is masked as a secret, and no label says which configuration the run is of."""
+    return not run.label and any(MASK in value for value in run.settings.values())
+
+
 def _are_alike(one: Run, other: Run) -> bool:
+    if may_differ_unseen(one[0]):
+        return False
     if any(getattr(one[0], key) != getattr(other[0], key) for key in ("name", "label", "settings", "versions")):
         return False
     pair = [Configuration("", [one]), Configuration("", [other])]

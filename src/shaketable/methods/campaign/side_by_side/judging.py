@@ -12,6 +12,7 @@ from shaketable.methods.campaign.side_by_side.configurations import (
     Run,
     configurations_of,
     lengths_differ,
+    may_differ_unseen,
     workloads_differ,
     worst,
 )
@@ -78,6 +79,9 @@ def compare_runs(
     if len(configurations) < len(every):
         message = f"Only the newest {len(configurations)} of {len(every):,} configurations are shown."
         summary.notes.append(Diagnostic("left-out", message))
+    if not names and sum(map(may_differ_unseen, summaries)) > len({str(run.settings) for run in summaries}):
+        message = "A setting is masked as a secret and may differ, so only runs with the same --label are pooled."
+        summary.notes.append(Diagnostic("not-pooled", message))
     if not_run:
         summary.doubt("incomplete", f"These configurations did not run: {'; '.join(not_run)}.")
     return summary

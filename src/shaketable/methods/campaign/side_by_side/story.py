@@ -30,7 +30,10 @@ class Stressed(str):
 
 def story_of(summary: ComparisonSummary) -> list[list[str]]:
     """Paragraphs, in pieces, about the downtime, the lost data, and any anomalies or difference in latency."""
-    paragraphs = [list(part(summary)) for part in (_downtime, _losses, _anomalies, _latency)]
+    # A configuration that loses data often recovers sooner, so the loss must be read first.
+    is_lossy = any(each.lost_data for each in summary.configurations)
+    leading = (_losses, _downtime) if is_lossy else (_downtime, _losses)
+    paragraphs = [list(part(summary)) for part in (*leading, _anomalies, _latency)]
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
