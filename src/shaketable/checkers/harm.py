@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from math import inf
 
 from shaketable.checkers.outages.history_index import Cycle, FaultSpan
@@ -59,17 +60,20 @@ class Suspects:
             self._begun_by_edge[edge] = in_place or sorted(begun, key=lambda fault: -(fault.ended or inf))[:1]
         return self._begun_by_edge[edge]
 
-    def of_loss(self, written: float, next_kept: float) -> list[FaultSpan]:
-        """The fault that came before any later write survived, and those that were in place. Or else the nearest."""
-        position = bisect_right(self._starts, written)
-        following, recent = self._faults[position : position + 1], self.of_anomaly(written)
-        found = [fault for fault in following if fault.start <= next_kept]
-        found += [fault for fault in recent if written < (fault.ended or inf)]
-        if found:
-            return found
-        distances_s = [(fault.start - written, fault) for fault in following]
-        distances_s += [(written - (fault.ended or inf), fault) for fault in recent]
+    def of_series(self, first: float, last: float, next_kept: float) -> list[FaultSpan]:
+        """The faults that may have lost an unbroken series of writes, in order. If none met it, the nearest fault."""
+        position, recent = bisect_right(self._starts, first), self.of_anomaly(first)
+        met = [fault for fault in reversed(recent) if first < (fault.ended or inf)]
+        met += self._faults[position : bisect_right(self._starts, next_kept)]
+        if met:
+            return met
+        distances_s = [(fault.start - last, fault) for fault in self._faults[position : position + 1]]
+        distances_s += [(first - (fault.ended or inf), fault) for fault in recent]
         return [fault for _, fault in sorted(distances_s, key=lambda each: each[0])[:1]]
+
+    def split(self, times: Sequence[float]) -> Iterator[list[float]]:
+        """Split times that are in order wherever a fault starts or ends."""
+        return (list(own) for _, own in groupby(times, key=lambda time: bisect_right(self._edges, time)))
 
 
 def blame_anomalies(kind: str, times: Sequence[float], suspects: Suspects) -> list[Harm]:
@@ -80,10 +84,37 @@ def blame_anomalies(kind: str, times: Sequence[float], suspects: Suspects) -> li
 
 
 def blame_losses(lost: Sequence[float], kept: Sequence[float], suspects: Suspects) -> list[Harm]:
-    """Group lost writes by their suspects. `kept` has the times of the writes that survived, in order."""
-    kept = [*kept, inf]
-    blamed = ((time, suspects.of_loss(time, kept[bisect_left(kept, time)])) for time in lost)
-    return [Harm(LOST, len(own), faults, (min(own), max(own))) for faults, own in _grouped(blamed)]
+    """Blame each unbroken series of lost writes. `kept` has the times of the writes that survived, in order."""
+    kept, harms = [*kept, inf], []
+    for next_kept, series in groupby(sorted(lost), key=lambda time: kept[bisect_left(kept, time)]):
+        parts = [(len(own), (own[0], own[-1])) for own in suspects.split(list(series))]
+        harms += blame_series(parts, next_kept, suspects)
+    return harms
+
+
+def blame_series(parts: Sequence[tuple[int, Span]], next_kept: float, suspects: Suspects) -> Iterator[Harm]:
+    """Blame an unbroken series of lost writes on the fault at which it ends, since that fault alone can explain it.
+
+    Each part is a count and a span in which no fault starts or ends. If that fault was injected several times
+    during the series, each injection gets the writes that came before it ended.
+    """
+    (_, (first, _)), (_, (_, last)) = parts[0], parts[-1]
+    met = suspects.of_series(first, last, next_kept)
+    culprit = _fault_at_end(met, last) if met else None
+    for count, written in parts:
+        by_name = {culprit.name: culprit} if culprit else {}
+        by_name |= {fault.name: fault for fault in reversed(met) if written[1] < (fault.ended or inf)}
+        yield Harm(LOST, count, list(by_name.values()), written)
+
+
+def _fault_at_end(met: Sequence[FaultSpan], last_lost: float) -> FaultSpan:
+    """The next fault after the last lost write, unless a fault was in place at that write and was over before it."""
+    begun = [fault for fault in met if fault.start <= last_lost]
+    in_place = [fault for fault in begun if last_lost < (fault.ended or inf)]
+    following = met[len(begun) :]
+    if following and not (in_place and (in_place[-1].ended or inf) <= following[0].start):
+        return following[0]
+    return (in_place or begun)[-1]
 
 
 def _grouped(blamed: Iterable[tuple[float, list[FaultSpan]]]) -> Iterator[tuple[list[FaultSpan], list[float]]]:

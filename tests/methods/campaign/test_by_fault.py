@@ -118,6 +118,31 @@ def test_an_unbroken_loss_is_split_between_the_crashes_that_caused_it():
     assert [each.lost_writes for each in crash.trials] == [30, 50]
 
 
+@pytest.mark.parametrize("checker", ["set", "durability"])
+def test_an_unbroken_loss_counts_for_the_fault_at_which_it_ends(checker):
+    def lost(faults, spans):
+        checked = set_that(loses=spans) if checker == "set" else [read_back(losses_in(spans, faults))]
+        return [row[1] for row in table(reported(faults, checked=checked)).values()]
+
+    assert lost([("freeze", 3, 4), ("crash", 7, 8)], [(0, 7)]) == [
+        "perhaps (counted under crash)",
+        "70 writes (6.9 s of writes, cannot be told apart from freeze)",
+    ]
+    # A leader that is cut off goes on acknowledging writes, even for a while after the cut is healed.
+    assert lost([("cut", 2, 4), ("crash", 5, 6)], [(1.8, 4.8)]) == ["30 writes (2.9 s of writes)", "none"]
+    assert lost([("one", 3, 4), ("other", 7, 8)], [(2, 3), (5, 7)]) == [
+        "10 writes (900 ms of writes)",
+        "20 writes (1.9 s of writes)",
+    ]
+
+
+def test_older_values_count_for_the_fault_that_lost_the_newer_ones():
+    faults = [("freeze", 3, 4), ("crash", 7, 8)]
+    older = Loss(5, "earlier", -2.0, -1.0, ["freeze", "crash"], [])
+    made = reported(faults, checked=[read_back([*losses_in([(0, 7)], faults), older])])
+    assert [each.trials[0].lost_writes for each in made.summary.by_fault] == [0, 75]
+
+
 def test_two_checkers_add_their_writes_but_not_their_seconds():
     faults = [("crash", 4, 5)]
     made = reported(faults, checked=[*set_that(loses=[(2, 4)]), read_back(losses_in([(2, 4)], faults))])
@@ -126,7 +151,7 @@ def test_two_checkers_add_their_writes_but_not_their_seconds():
 
 def test_a_loss_that_two_faults_share_counts_once_and_clears_neither():
     rows = table(reported([("lag", 1, 5), ("crash", 4, 5)], checked=set_that(loses=[(3, 4)])))
-    assert rows["crash"][1] == "10 writes (900 ms of writes, shared with lag)"
+    assert rows["crash"][1] == "10 writes (900 ms of writes, cannot be told apart from lag)"
     assert rows["lag"][1] == "perhaps (counted under crash)"
 
 

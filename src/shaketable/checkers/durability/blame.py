@@ -1,10 +1,12 @@
 """Blames the values that a read-back missed, or should not have found, on the injections of their cycle."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from math import inf
 
 from shaketable.checkers.durability.events import Loss, LossPart
-from shaketable.checkers.harm import LOST, Harm, Inspection, Suspects
+from shaketable.checkers.harm import LOST, Harm, Inspection, Suspects, blame_series
 from shaketable.checkers.outages.history_index import Cycle
 from shaketable.checkers.outages.summary import ScenarioSummary
 
@@ -16,6 +18,7 @@ def inspect(cycle: Cycle, scenario: ScenarioSummary, totals: dict[str, int], los
     untimed = {**totals, LOST: totals[LOST] - sum(loss.count for loss in losses)}
     injected = [fault for fault in cycle.faults if fault.held is not None]
     harms += [Harm(kind, count, injected) for kind, count in untimed.items() if count]
+    _join_older_losses(harms, cycle)
     return Inspection(cycle, sees_losses=True, sees_anomalies=False, is_settled=is_settled, harms=harms)
 
 
@@ -28,10 +31,23 @@ def _harms_of(loss: Loss, cycle: Cycle) -> Iterator[Harm]:
         yield Harm(LOST, loss.count, named)
         return
     suspects = Suspects(named)
-    for part in loss.parts or [LossPart(loss.count, loss.first_s, loss.last_s, loss.last_s)]:
-        next_kept = inf if part.next_kept_s is None else cycle.start + part.next_kept_s
-        likeliest = suspects.of_loss(cycle.start + part.last_s, next_kept)
-        names = {fault.name for fault in likeliest}
-        # If the loss has several parts, the other faults that it names have parts of their own.
-        others = [fault for fault in named if fault.name not in names and len(loss.parts) < 2]
-        yield Harm(LOST, part.count, likeliest + others, (cycle.start + part.first_s, cycle.start + part.last_s))
+    parts = loss.parts or [LossPart(loss.count, loss.first_s, loss.last_s, loss.last_s)]
+    for next_kept_s, series in groupby(parts, key=lambda part: part.next_kept_s):
+        spans = [(part.count, (cycle.start + part.first_s, cycle.start + part.last_s)) for part in series]
+        for harm in blame_series(spans, inf if next_kept_s is None else cycle.start + next_kept_s, suspects):
+            names = {fault.name for fault in harm.suspects}
+            # If the loss has several parts, the other faults that it names belong to other parts.
+            others = [fault for fault in named if fault.name not in names and len(parts) < 2]
+            yield replace(harm, suspects=[*harm.suspects, *others])
+
+
+def _join_older_losses(harms: Sequence[Harm], cycle: Cycle) -> None:
+    """Count the values from before the cycle for the fault that lost the cycle's earliest writes, if there is one."""
+    losses = [harm for harm in harms if harm.kind == LOST and harm.suspects]
+    own = [harm for harm in losses if harm.written and harm.written[1] >= cycle.start]
+    if not own:
+        return
+    culprit = min(own, key=lambda harm: harm.written or ()).suspects[0]
+    for harm in losses:
+        if not harm.written or harm.written[1] < cycle.start:
+            harm.suspects = sorted(harm.suspects, key=lambda fault: fault is not culprit)

@@ -79,7 +79,7 @@ def loss_cell(trials: Sequence[Trial], shared_with: Sequence[str] = ()) -> Fault
         which = "trials" if len(checked) == len(trials) else "checked"
         asides.append(f"in {len(lossy):,} of {len(checked):,} {which}")
     if shared_with:
-        asides.append(f"shared with {_some(shared_with)}")
+        asides.append(f"cannot be told apart from {_some(shared_with)}")
     return FaultCell(text, ", ".join(asides), tone="bad")
 
 
