@@ -107,3 +107,21 @@ def test_the_schema_has_its_keys(bench):
     schema = json.loads(bench.cli("schema").stdout)
     jsonschema.validate(YAML(typ="safe").load(bench.write(CAMPAIGN)), schema)
     assert schema["$defs"]["ServiceSection"]["properties"]["listed"]["description"] == "The file that lists its pids."
+
+
+@pytest.mark.parametrize(
+    ("field", "attribute", "given"),
+    [
+        ("log: list[Text] = []", "log[0]", "log: [zebra]"),
+        ("logs: list[Text] = Field([], alias='log')", "logs[0]", "log: [zebra]"),
+        ("version: Text = 'zebra'", "version", "version_from: {run: 'true'}"),
+        ("version_from: Text", "version_from", "version_from: zebra\n    version: '7'"),
+    ],
+)
+def test_a_runtime_keeps_an_option_that_is_also_a_newer_key_of_services(bench, field, attribute, given):
+    code = PLUGIN.replace("launch: list[Text] = []", f"launch: list[Text] = []\n    {field}")
+    code = code.replace("options.listed]", f"options.{attribute}]")
+    bench.files({"code/listed.py": "from pydantic import Field" + code})
+    done = bench.cli("check", bench.write(CAMPAIGN.replace("listed: server.pid", f"listed: server.pid\n    {given}")))
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "cat zebra" in done.stdout

@@ -19,6 +19,8 @@ class KindSection(Section):
     """
 
     contract: ClassVar[type[Kind]]
+    # Common keys that came after plug-ins could take their names. A kind that has such a key keeps it.
+    yielding_keys: ClassVar[frozenset[str]] = frozenset()
     # Only those subclasses have one.
     chosen_kind: ClassVar[Kind | None] = None
 
@@ -69,12 +71,19 @@ class KindSection(Section):
         """The class that has both the common keys and the keys of this kind."""
         options = options_class(kind)
         shared = {*keys_of(options), *options.model_fields} & {*keys_of(cls), *vars(KindSection)}
-        if shared:
-            raise _kind_error(kind, f"has the key '{min(shared)}', which Shaketable itself uses there")
+        if clashing := shared - cls.yielding_keys:
+            raise _kind_error(kind, f"has the key '{min(clashing)}', which Shaketable itself uses there")
         bases: Any = (cls, options)
-        section: type[Self] = create_model(cls.__name__, __base__=bases, __module__=cls.__module__)
+        fields: dict[str, Any] = dict.fromkeys(shared, (Any, None))
+        fields |= {name: (each.annotation, each) for name, each in options.model_fields.items() if name in shared}
+        section: type[Self] = create_model(cls.__name__, __base__=bases, __module__=cls.__module__, **fields)
         section.chosen_kind = kind
         return section
+
+    def common(self, key: str) -> Any:
+        """The value of one of the `yielding_keys`. It is None if the kind has a key of that name itself."""
+        options = options_class(self.chosen_kind) if self.chosen_kind else Section
+        return None if key in {*keys_of(options), *options.model_fields} else getattr(self, key)
 
     def kind_options(self) -> Any:
         """The values of the kind's own keys, as an instance of its options class."""
@@ -86,7 +95,7 @@ class KindSection(Section):
     @classmethod
     def add_keys_to_schema(cls, definitions: dict[str, Any]) -> None:
         """Add the keys of every kind to this section's entry among the `$defs` of a JSON Schema."""
-        forms: dict[str, list[Any]] = {}
+        forms: dict[str, list[Any]] = {key: [definitions[cls.__name__]["properties"][key]] for key in cls.yielding_keys}
         for kind in all_kinds(cls.contract).values():
             prefix = f"{kind.category}.{kind.name}."  # Two plug-ins may each have a class of the same name.
             schema = options_class(kind).model_json_schema(ref_template=f"#/$defs/{prefix}{{model}}")

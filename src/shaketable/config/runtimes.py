@@ -64,8 +64,9 @@ class ServiceContext:
         hosts = named_hosts(reader, section.host, section.hosts, self.where)
         if section.leader:
             leader = reader.probe(section.leader, self.at("leader"))
-        version_from = reader.probe(section.version_from, self.at("version_from")) if section.version_from else None
-        log = reader.names.template(section.log, self.at("log")) if section.log else None
+        probe, log_file = section.common("version_from"), section.common("log")
+        version_from = reader.probe(probe, self.at("version_from")) if probe else None
+        log = reader.names.template(log_file, self.at("log")) if log_file else None
         return Service(self.name, control, ready, self._directory(), hosts, leader, log=log, version_from=version_from)
 
 

@@ -126,6 +126,7 @@ class ServiceSection(KindSection):
     """Something that runs, and that faults can break. The key of one runtime, such as `unit`, says how it is found."""
 
     contract = Runtime
+    yielding_keys = frozenset({"log", "version", "version_from"})
 
     ready: ReadySection | None = None
     """A probe that succeeds once it can serve."""
@@ -164,7 +165,8 @@ class ServiceSection(KindSection):
             names = [name for name, runtime in all_kinds(Runtime).items() if runtime.options]
             raise ValueError(f"Nothing says how to find this service. Give one of: {', '.join(names)}.")
         self.only_with(self.host is None, "a service without 'host'", "hosts")
-        self.only_with(self.version is None, "a service without 'version'", "version_from")
+        if self.common("version_from"):
+            self.only_with(self.common("version") is None, "a service without 'version'", "version_from")
         return self
 
 

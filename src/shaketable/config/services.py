@@ -48,13 +48,13 @@ def read_replicas(
 def read_service(reader: CallReader, name: str, section: ServiceSection, replicas: tuple[str, ...] = ()) -> Service:
     context = ServiceContext(reader, name, section, replica_names=replicas)
     service = _runtime_that_reads(section).read(section.kind_options(), context)
-    if section.version:
-        service = replace(service, version=context.text(section.version, "version"))
+    if version := section.common("version"):
+        service = replace(service, version=context.text(version, "version"))
     if any(host != LOCAL for host in service.hosts):
         _require_host_support(reader, ("services", name, "ready"), service.ready.call_spec if service.ready else None)
         _require_host_support(reader, ("services", name, "leader"), service.leader)
         _require_host_support(reader, ("services", name, "version_from"), service.version_from)
-    if section.log and service.control.is_containerised:
+    if section.common("log") and service.control.is_containerised:
         cause = "The log of a container is what it prints, and Shaketable already saves that."
         raise context.error(cause, "Remove 'log'.", key="log")
     if section.disk:
