@@ -85,7 +85,8 @@ def blame_anomalies(kind: str, times: Sequence[float], suspects: Suspects) -> li
 
 def blame_losses(lost: Sequence[float], kept: Sequence[float], suspects: Suspects) -> list[Harm]:
     """Blame each unbroken series of lost writes. `kept` has the times of the writes that survived, in order."""
-    kept, harms = [*kept, inf], []
+    kept = [*kept, inf]
+    harms: list[Harm] = []
     for next_kept, series in groupby(sorted(lost), key=lambda time: kept[bisect_left(kept, time)]):
         parts = [(len(own), (own[0], own[-1])) for own in suspects.split(list(series))]
         harms += blame_series(parts, next_kept, suspects)

@@ -18,14 +18,14 @@ from shaketable.targets.systems.stores.events import StoreReadBack
 WRITES = [round(0.05 + step / 10, 2) for step in range(100)]
 
 
-def reported(faults, down=(), checked=(), **require):
+def reported(faults, down=(), checked=(), takes_s=0, **require):
     """A cycle of 10 s. Faults are (name, start, end), and the operation fails during each span of `down`."""
     names = [name for name, _, _ in faults]
     plan = events.PlannedScenario("s", 1, 10, {"a": events.PlannedLoad("", "", 1, Requirement(**require))}, names)
     middle = [events.Call(t, "a", n, due, outcome, 0, detail="why") for n, (due, t, outcome) in enumerate(probe(down))]
     for number, (name, start, end) in enumerate(faults):
         middle.append(events.FaultStarted(start, number, name, start, end - start))
-        middle += [events.FaultHeld(start, number, True), events.FaultEnded(end, number, "shaketable")]
+        middle += [events.FaultHeld(start + takes_s, number, True), events.FaultEnded(end, number, "shaketable")]
     first = [each for each in checked if isinstance(each, ClientsStarted)]
     history = [events.RunStarted(0, 1, "run", "made up", 0, "tag", "", "", [plan]), *first]
     history += [events.CycleStarted(0, "s", 1), *sorted(middle, key=lambda event: event.t)]
@@ -180,6 +180,27 @@ def test_a_broken_requirement_is_charged_only_to_the_faults_that_broke_it():
     assert cells[1] == "not met (recovery 3 s, must be at most 1 s)"
     cells = [row[4] for row in table(reported(faults, down, downtime_s=1)).values()]
     assert cells[1:] == ["not met (total downtime 3.5 s, must be at most 1 s)", "none applies"]
+
+
+@pytest.mark.parametrize(
+    ("takes_s", "down", "verdict", "cell"),
+    [
+        (1.5, (2.5, 4.7), "inconclusive", "not settled"),
+        (1.5, (2.5, 6), "fail", "not met"),
+        (1.5, (1, 4.7), "fail", "not met"),
+        (0, (2.5, 4.7), "fail", "not met"),
+        (1.5, (2.5, 3.9), "pass", "met"),
+    ],
+)
+def test_a_slow_injection_neither_breaks_nor_meets_a_time_to_recover(takes_s, down, verdict, cell):
+    made = reported([("crash", 1, 3.5)], [down], takes_s=takes_s, recovery_s=3)
+    assert (made.summary.verdict, table(made)["crash"][4].partition(" (")[0]) == (verdict, cell)
+    assert ("took to inject" in made.text()) == (verdict == "inconclusive")
+
+
+def test_a_failing_headline_counts_the_doubts():
+    made = reported([("late", 1, 2), ("late", 10.5, 10.6)], [(1, 5)], recovery_s=3)
+    assert made.headline() == f"1 finding. The run also has {len(made.summary.doubts)} doubts."
 
 
 def test_a_harmless_injection_does_not_vouch_for_one_that_came_after_the_load():

@@ -50,6 +50,7 @@ class Impact(msgspec.Struct):
     unsettled: Literal["flapping", "unconfirmed"] | None = None
     shared_with: list[str] = []
     down_already: bool = False
+    least_recovery_s: float | None = None  # Without the part of the injection during which the calls were still good.
 
 
 class Judgement(msgspec.Struct):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from shaketable.checkers.outages import requirements
+from shaketable.checkers.outages import delivery, requirements
 from shaketable.checkers.outages.history_index import Cycle, FaultSpan
 from shaketable.checkers.outages.operation_stats import LATE_S, OperationStats
 from shaketable.checkers.outages.summary import Judgement, OperationSummary, Outage, ScenarioSummary
@@ -189,9 +189,20 @@ class ScenarioJudge:
     def _requirements(self, name: str, found: OperationSummary, stats: OperationStats) -> None:
         planned_s = self._scenario.duration_s * self._scenario.cycles_planned
         found.requirements = stats.judge(planned_s=planned_s, complete=self._complete)
+        delivery.add_least_recoveries(name, found, self._cycles)
         for judgement in found.requirements:
             figure = requirements.title(judgement, name)
-            if judgement.met is False:
+            if judgement.met is False and delivery.is_due_to_delivery(
+                judgement, delivery.impacts_under(judgement, found)
+            ):
+                message = (
+                    f"The {figure} was {requirements.shortfall(judgement)}. But the excess is less than the time that "
+                    "Shaketable took to inject the fault while the calls were still good. "
+                    "Use a quieter machine, or a quicker injection."
+                )
+                judgement.met = None
+                self._add("doubt", "slow-injection", message)
+            elif judgement.met is False:
                 message = f"The {figure} was {requirements.shortfall(judgement)}."
                 self._add("finding", "requirement", message, self._origin(name, found, judgement))
 

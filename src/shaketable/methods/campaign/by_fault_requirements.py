@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from shaketable.checkers.outages.delivery import is_due_to_delivery
 from shaketable.checkers.outages.requirements import judge_recovery
 from shaketable.checkers.outages.summary import Impact, Injection, Judgement, ScenarioSummary
 
@@ -56,7 +57,8 @@ def _for_one_fault(judgement: Judgement, impact: Impact) -> Judgement | None:
     if judgement.name == "recovery":
         is_settled = not (impact.open or impact.unsettled)
         is_decided = judgement.met is not None
-        return judge_recovery(judgement.limit, impact.recovery_s, is_settled=is_settled, complete=is_decided)
+        own = judge_recovery(judgement.limit, impact.recovery_s, is_settled=is_settled, complete=is_decided)
+        return msgspec.structs.replace(own, met=None) if is_due_to_delivery(own, [impact]) else own
     did_harm = impact.outages or impact.relapses or (judgement.name == "p99" and impact.degraded_s)
     return judgement if did_harm or judgement.met is not False else None
 

@@ -13,6 +13,7 @@ from shaketable.checkers.outages.summary import OperationSummary, ScenarioSummar
 from shaketable.checkers.regression.baseline import BASELINE, render_baseline
 from shaketable.core.history.folder import History
 from shaketable.core.printable import one_line, without_page
+from shaketable.core.units import plural
 from shaketable.methods.campaign import by_fault_table, dependencies, level_report
 from shaketable.methods.campaign.by_fault import results_by_fault
 from shaketable.methods.campaign.comparison import downtime_charts
@@ -69,7 +70,9 @@ def _headline(summary: CampaignSummary) -> str:
     loss = (
         " Acknowledged writes were lost." if has_lost or any(each.lost_writes for each in summary.unexplained) else ""
     )
-    return words.headline(summary, " ".join(reasons)) + loss
+    has_both = summary.findings and summary.doubts
+    doubts = f" The run also has {plural(len(summary.doubts), 'doubt')}." if has_both else ""
+    return words.headline(summary, " ".join(reasons)) + loss + doubts
 
 
 def _what_happened(scenario: ScenarioSummary, analysis: Analysis) -> list[str]:
