@@ -237,3 +237,13 @@ def test_a_comparison_replaces_no_file_but_its_own(tmp_path, name):
     (tmp_path / "comparison" / "summary.json").write_text("{}")
     with pytest.raises(InputError, match="would replace"):
         compare_stored(runs, tmp_path, is_chosen=True)
+
+
+def test_a_downtime_that_lost_writes_have_shortened_does_not_lead_the_page(compare):
+    crash = result([20, 19, 20], lost=[0, 0, 0])
+    unsafe = run("async", crash, result([10, 11, 10], lost=[70, 80, 75], fault="cut"))
+    safe = run("sync", crash, result([21, 22, 21], lost=[0, 0, 0], fault="cut"))
+    text = compare(unsafe, safe).text()
+    assert "down for 20 s with mode=async and 20 s with mode=sync (fault: crash)" in text
+    assert "Shorter with mode=async, but it lost data" in text
+    assert "Where mode=async lost data (fault: cut), its downtime was shorter" in text

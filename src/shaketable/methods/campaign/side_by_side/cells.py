@@ -65,8 +65,8 @@ def lines_of(summary: ComparisonSummary, rows: Sequence[Row]) -> list[Line]:
             _KINDS.get(row.measure, ""),
             _MEASURES[row.measure],
             [_cell(row, column) for column in summary.configurations],
-            _conclusion(row),
-            row.conclusion == "differs",
+            _conclusion(row) + (", but it lost data" if winners_that_lost_data(row, summary) else ""),
+            row.conclusion == "differs" and not winners_that_lost_data(row, summary),
         )
         for row in rows
     ]
@@ -74,8 +74,22 @@ def lines_of(summary: ComparisonSummary, rows: Sequence[Row]) -> list[Line]:
 
 def subject_of(row: Row, summary: ComparisonSummary) -> str:
     """The row's fault or operation, with its scenario if that is needed to tell it from another."""
-    scenarios = {each.scenario for each in summary.rows if (each.subject, each.measure) == (row.subject, row.measure)}
+    alike = [each for each in summary.rows if _KINDS.get(each.measure) == _KINDS.get(row.measure)]
+    scenarios = {each.scenario for each in alike if each.subject == row.subject}
     return f"{row.subject} ({row.scenario})" if len(scenarios) > 1 else row.subject
+
+
+def winners_that_lost_data(row: Row, summary: ComparisonSummary) -> list[str]:
+    """The configurations that win a row of downtime, but lost writes under the same fault.
+
+    A write that is lost later still counts as a good call, so losing data can make the downtime look shorter.
+    """
+    if row.measure != "downtime_s":
+        return []
+    place = ("lost_writes", row.scenario, row.subject)
+    losses = next(each for each in summary.rows if (each.measure, each.scenario, each.subject) == place)
+    losers = [name for name, figure in losses.measured.items() if any(figure.values)]
+    return [name for name, figure in row.measured.items() if figure.better_than and name in losers]
 
 
 def verdict_of(column: ConfigurationSummary) -> str:

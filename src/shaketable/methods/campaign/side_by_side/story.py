@@ -11,6 +11,7 @@ from shaketable.methods.campaign.side_by_side.cells import (
     subject_of,
     trials_with_losses,
     typical_time,
+    winners_that_lost_data,
 )
 from shaketable.methods.campaign.side_by_side.summary import ComparisonSummary, Figure, Row
 
@@ -82,7 +83,19 @@ def _downtime(summary: ComparisonSummary) -> Iterator[str]:
     if not any(any(figure.values) for row in rows for figure in row.measured.values()):
         yield "No fault caused any downtime that the calls could see."
         return
-    row = max(rows, key=lambda row: (row.conclusion == "differs", row.is_failover, _largest(row)))
+    flattering = [row for row in rows if winners_that_lost_data(row, summary)]
+    fair = [row for row in rows if row not in flattering and _largest(row)]
+    lead = max(fair or rows, key=lambda row: (row.conclusion == "differs", row.is_failover, _largest(row)))
+    yield from _downtime_of(lead, summary)
+    if flattering:
+        names = _named(winners_that_lost_data(flattering[0], summary))
+        yield (
+            f" Where {names} lost data (fault: {subject_of(flattering[0], summary)}), its downtime was shorter, "
+            "but the writes that it lost count as good calls."
+        )
+
+
+def _downtime_of(row: Row, summary: ComparisonSummary) -> Iterator[str]:
     subject, figures = subject_of(row, summary), list(row.measured.items())
     yield f"{'A failover' if row.is_failover else 'One failure'} took the service down for "
     if len(figures) > _MOST_NAMED:
