@@ -13,7 +13,7 @@ _MOST_SCENARIOS, _MOST_OPERATIONS = 10, 16
 
 
 class DowntimeBar(NamedTuple):
-    """One operation's downtime in one scenario. `percent` is its length beside the longest of the chart."""
+    """One operation's mean downtime in a cycle of one scenario. `percent` is its length beside the longest of the chart."""
 
     scenario: str
     percent: float
@@ -42,8 +42,13 @@ def downtime_charts(scenarios: Sequence[ScenarioSummary]) -> list[DowntimeChart]
     ]
 
 
+def _per_cycle_s(scenario: ScenarioSummary, operation: str) -> float:
+    """A total would grow with the number of cycles, and be taken for the length of one outage."""
+    return (scenario.operations[operation].downtime_s or 0) / scenario.cycles
+
+
 def _longest_s(group: Sequence[ScenarioSummary]) -> float:
-    return max(found.downtime_s or 0 for scenario in group for found in scenario.operations.values())
+    return max(_per_cycle_s(scenario, name) for scenario in group for name in scenario.operations)
 
 
 def _chart(group: Sequence[ScenarioSummary]) -> DowntimeChart:
@@ -53,19 +58,19 @@ def _chart(group: Sequence[ScenarioSummary]) -> DowntimeChart:
     title = f"Scenarios that begin with '{shared}'" if shared else f"Scenarios with the workload of '{group[0].name}'"
     chart, longest_s = DowntimeChart(title, {}, []), _longest_s(group)
     for name in group[0].operations:
-        found = {each.name.removeprefix(shared): each.operations[name] for each in group}
-        if all(each.downtime_s == 0 for each in found.values()):
+        if all(each.operations[name].downtime_s == 0 for each in group):
             chart.always_up.append(name)
-        else:
-            chart.bars[name] = [
-                DowntimeBar(scenario, round(100 * (each.downtime_s or 0) / longest_s, 1), _in_words(each))
-                for scenario, each in found.items()
-            ]
+            continue
+        chart.bars[name] = []
+        for each in group:
+            downtime_s = _per_cycle_s(each, name)
+            percent, text = round(100 * downtime_s / longest_s, 1), _in_words(each.operations[name], downtime_s)
+            chart.bars[name].append(DowntimeBar(each.name.removeprefix(shared), percent, text))
     return chart
 
 
-def _in_words(operation: OperationSummary) -> str:
+def _in_words(operation: OperationSummary, downtime_s: float) -> str:
     if operation.downtime_s is None:
         return "unknown"
     at_least = "at least " if any(outage.open for outage in operation.outages) else ""
-    return at_least + show_duration(operation.downtime_s) if operation.outages else "none"
+    return at_least + show_duration(downtime_s) if operation.outages else "none"
