@@ -13,7 +13,7 @@ _MOST_SCENARIOS, _MOST_OPERATIONS = 10, 16
 
 
 class DowntimeBar(NamedTuple):
-    """One operation's mean downtime in a cycle of one scenario. `percent` is its length beside the longest of the chart."""
+    """One operation's mean downtime in a cycle of one scenario. `percent` is its share of the chart's longest bar."""
 
     scenario: str
     percent: float
