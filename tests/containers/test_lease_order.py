@@ -3,7 +3,7 @@
 import asyncio
 
 from shaketable.core.description.faults import Scripts
-from shaketable.engine.injector import _inject_all
+from shaketable.engine.leases.injecting import inject_all
 from shaketable.engine.leases.ledger import Entry
 
 
@@ -17,7 +17,7 @@ def test_the_timer_on_the_client_waits_for_a_slow_station(bench):
 
     async def inject_and_undo():
         await asyncio.gather(client.arm(), station.arm())
-        await _inject_all([station, client])
+        await inject_all([station, client])
         await station.undo()
         await client.undo()
 

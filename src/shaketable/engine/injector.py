@@ -34,6 +34,7 @@ from shaketable.engine.hosts.addresses import routable
 from shaketable.engine.hosts.fleet import Fleet
 from shaketable.engine.hosts.picking import NoVictim, Picker, next_leader
 from shaketable.engine.hosts.replica_readiness import refusals
+from shaketable.engine.leases.injecting import client_first, inject_all
 from shaketable.engine.leases.lease import Lease
 from shaketable.engine.leases.ledger import Entry
 from shaketable.engine.recorder import Recorder
@@ -45,7 +46,6 @@ _UNDO_ATTEMPTS = 3
 _QUICK_FAILURE_S = 2.0
 _POWER_OFF_LIMIT_S = 60.0
 _SILENCE_S = 1.0
-_RENEW_EVERY_S = 0.5
 
 # Work that is done while a fault is in place. The fault is undone as soon as it finishes.
 Meanwhile = Callable[[], Awaitable[None]]
@@ -206,7 +206,7 @@ class FaultInjector:
             if watching:
                 watching.cancel()
             healed = True
-            for leases in reversed(_client_first(fault.leases)):
+            for leases in reversed(client_first(fault.leases)):
                 healed &= all(await asyncio.gather(*(self._undo(lease, fault.number) for lease in leases)))
             self._in_effect.discard(fault.number)
         if took_effect:
@@ -261,7 +261,7 @@ class FaultInjector:
         """Inject on all the hosts in parallel. Raises RunError once every script has ended."""
         self.injecting += 1
         try:
-            scripts = asyncio.create_task(_inject_all(leases))
+            scripts = asyncio.create_task(inject_all(leases))
             await self._stop.wait_for(scripts)
             if not scripts.done():
                 # This cuts short an injection that hangs. The regular undo follows, and reports any failure.
@@ -386,30 +386,3 @@ def _processes_hit(lease: Lease) -> list[HitProcess]:
     """The victims that the lease wrote down. Only the program's name is kept, because arguments may hold a password."""
     rows = [line.split(" ", 3) for line in lease.state.get("victims", "").split("\n") if line]
     return [HitProcess(int(pid), name, lease.host) for pid, _started, _state, name in rows]
-
-
-def _client_first(leases: list[Lease]) -> list[list[Lease]]:
-    """The leases in the order of injection. The one that starts a container again must be in force before it ends."""
-    return [[lease for lease in leases if lease.is_on_client], [lease for lease in leases if not lease.is_on_client]]
-
-
-async def _inject_all(leases: list[Lease]) -> None:
-    on_clients, others = _client_first(leases)
-    await finish_all(map(_inject_one, on_clients))
-    if not (on_clients and others):
-        await finish_all(map(_inject_one, others))
-        return
-    # If a client's timer went off before a slow station had ended the container, nothing would start it again.
-    injecting = asyncio.create_task(finish_all(map(_inject_one, others)))
-    while (await asyncio.wait([injecting], timeout=_RENEW_EVERY_S))[1]:
-        await asyncio.gather(*(lease.renew() for lease in on_clients))
-    await injecting
-
-
-async def _inject_one(lease: Lease) -> None:
-    try:
-        await lease.inject()
-    except RunError as error:
-        if lease.host:
-            raise RunError(f"on '{lease.host}', {error}") from None
-        raise
