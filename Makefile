@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test test-busy-and-openstack test-busy test-openstack test-lower-bounds \
-	test-waiting test-containers test-timed lint benchmark pins
+	test-waiting test-containers test-docker test-kubernetes test-timed lint benchmark pins
 
 demo: .venv/.product
 	$(BIN)/shaketable demo
@@ -46,9 +46,16 @@ test-lower-bounds:
 test-waiting:
 	$(PYTEST) --numprocesses 3 $(SHARED) $(COVERAGE) $(WAITING)
 
-# One process runs them all, so that they share one lab of each kind.
+# Each lab has a process of its own. The tests that compare a downtime with a prober's then have the machine to themselves.
 test-containers:
-	$(PYTEST) -m containers
+	$(MAKE) --keep-going --jobs 2 --output-sync test-docker test-kubernetes
+	$(PYTEST) -m "containers and timed"
+
+test-docker:
+	$(PYTEST) -m "containers and not kubernetes and not timed"
+
+test-kubernetes:
+	$(PYTEST) -m "kubernetes and not timed"
 
 test-timed:
 	$(PYTEST) -m "timed and not containers"

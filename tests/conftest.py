@@ -27,6 +27,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if {"docker_lab", "kubernetes_lab"} & set(item.fixturenames):
             item.add_marker("containers")
+        if "kubernetes_lab" in item.fixturenames:
+            item.add_marker("kubernetes")
     if not config.getoption("quick"):
         return
     skip = pytest.mark.skip(reason="it is slow. To run it too: SHAKETABLE_TEST_EVERYTHING=1 make test")

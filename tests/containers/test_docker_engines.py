@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import contextmanager
 
+import pytest
 from support.bench import need_program, operation
 from support.boxes import HELPER, boxes_in
 from support.downtime import BOUND_S, assert_downtime_agrees, load_on, probing
@@ -59,6 +60,7 @@ def run_beside_a_prober(boxes, campaign, ports, **options):
     return summary
 
 
+@pytest.mark.timed
 def test_a_named_context_and_an_ssh_host_reach_an_engine_that_the_current_context_does_not(bench, docker_lab):
     own_config = {"DOCKER_CONFIG": str(bench.folder / "docker")}
     docker_lab.sh(
@@ -89,6 +91,7 @@ def test_a_named_context_and_an_ssh_host_reach_an_engine_that_the_current_contex
     assert "on 'engine'" in first_line
 
 
+@pytest.mark.timed
 def test_podman_gets_its_faults_and_the_load_follows_a_new_address(bench, docker_lab):
     need_program("podman")
     types = {"crashed": "crash", "frozen": "freeze"}

@@ -18,6 +18,7 @@ def faults_of(summary):
     return {fault["name"]: fault for fault in summary["scenarios"][0]["faults"]}
 
 
+@pytest.mark.timed
 def test_downtime_agrees_with_a_prober_and_similar_names_are_spared(boxes):
     faults = {
         "web": {"type": "crash"},

@@ -18,6 +18,7 @@ def namespace(bench, kubernetes_lab):
         yield made
 
 
+@pytest.mark.timed
 def test_downtime_agrees_with_a_prober_and_similar_pods_are_spared(bench, kubernetes_lab, namespace):
     undone = {
         "web": {"type": "freeze"},
