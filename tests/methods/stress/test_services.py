@@ -90,11 +90,15 @@ def test_an_input_that_falls_for_another_reason_is_no_leak(bench, path, start, s
 @pytest.mark.timed
 def test_redis_is_held_at_its_cpu_and_memory_through_a_change_in_cost(bench):
     need_program("redis-server")
-    summary = bench.stress(ROOT / "examples" / "stress" / "redis.yaml", duration="22s", every="400ms")
+    # The cost triples at 15 s. After noisy readings the controller is cautious, and needs over 10 s to follow that.
+    summary = bench.stress(ROOT / "examples" / "stress" / "redis.yaml", duration="36s", every="400ms")
     start, rates = summary["holds"][0]["settling_readings"], column(bench, "inputs", "work.rate")
     assert summary["verdict"] == "pass"
     assert summary["settled"] is True
-    assert statistics.fmean(column(bench, "values", "cpu")[start:]) == pytest.approx(0.3, abs=0.03)
+    readings = bench.events("reading")[start:]
+    for begin_s, end_s in ((0, 15), (30, 36)):
+        cpu = [each["values"]["cpu"] for each in readings if begin_s < each["t"] < end_s]
+        assert statistics.fmean(cpu) == pytest.approx(0.3, abs=0.03)
     assert column(bench, "values", "memory")[-1] == pytest.approx(100 * MIB, rel=0.03)
     assert rates[-1] < max(rates[start:]) / 2
 
