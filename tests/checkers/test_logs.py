@@ -80,7 +80,7 @@ def test_the_journal_gives_each_new_line_of_a_unit_once(bench):
     journald = bench.spawn(["unshare", "--mount", "--net", "sh", "-c", JOURNALD, "-", need_program("systemd-journald")])
     inside = ["nsenter", "--mount", "--target", str(journald.pid)]
     wait_until(lambda: (bench.folder / "private").exists())
-    wait_until(Path(f"/proc/{journald.pid}/root/run/systemd/journal/socket").exists)
+    wait_until(Path(f"/proc/{journald.pid}/root", "run/systemd/journal/socket").exists)
 
     def log(unit, message):
         entry = f"OBJECT_SYSTEMD_UNIT={unit}.service\nMESSAGE={message}\n"

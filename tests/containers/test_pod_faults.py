@@ -124,8 +124,8 @@ def test_the_effects_of_the_other_faults_show_from_outside(kubernetes_lab, names
         return f"cat $({in_container}) | awk '{awk} {{ found = 1 }} END {{ exit !found }}'"
 
     signs = {
-        "syncs are slow": f"grep '^[1-9]' /proc/{pids['slow']}/root/took",
-        "syncs fail": f"grep 1 /proc/{pids['failing']}/root/status",
+        "syncs are slow": f"cd /proc/{pids['slow']}/root && grep '^[1-9]' took",
+        "syncs fail": f"cd /proc/{pids['failing']}/root && grep 1 status",
         "files are capped": f"grep 'open files  *7 ' /proc/{pids['squeezed']}/limits",
         "CPU is taken": has_process("capped", "$14 + $15 > 20"),  # It has run for 0.2 s.
         "memory is taken": has_process("squeezed", "$24 >= 8192"),  # It has 32 MiB of pages.
