@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -130,6 +131,11 @@ def show_share(fraction: float) -> str:
         if text != "100" or fraction >= 1:
             break
     return f"{text}%"
+
+
+def in_a_list(items: Sequence[str]) -> str:
+    """The items as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from shaketable.core.units import plural
+from shaketable.core.units import in_a_list, plural
 from shaketable.engine.replicas.events import Change, ReplicaChanged
 
 _VERBS: dict[Change, str] = {
@@ -28,7 +28,7 @@ def changes_in_words(events: Iterable[ReplicaChanged]) -> str:
         if codes:
             words.append(f"with status {' or '.join(map(str, codes))}")
         parts.append(" ".join(words))
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return in_a_list(parts)
 
 
 def replica_in_words(service: str, host: str) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from shaketable.core.description.values import show
+from shaketable.core.units import in_a_list
 from shaketable.methods.robustness.events import RacedCall
 from shaketable.methods.robustness.race_model import Racer, RaceRuling
 
@@ -52,7 +53,7 @@ class RaceWords:
         clauses = [text + {1: "", 2: " twice"}.get(count, f" {count} times") for text, count in counts.items()]
         if len(clauses) > _MOST_CLAUSES:
             clauses[_MOST_CLAUSES - 1 :] = [f"{sum(list(counts.values())[_MOST_CLAUSES - 1 :])} more calls were made"]
-        return " and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
+        return in_a_list(clauses)
 
     def _call(self, racer: Racer) -> str:
         arguments = ", ".join(f"{name}={self._value(value)}" for name, value in racer.span.arguments.items())

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from shaketable.core.units import plural, show_duration
+from shaketable.core.units import in_a_list, plural, show_duration
 from shaketable.methods.campaign.side_by_side.summary import ComparisonSummary, ConfigurationSummary, Figure, Row
 
 _MEASURES = {
@@ -100,10 +100,6 @@ def verdict_of(column: ConfigurationSummary) -> str:
     elif column.doubt_kinds and column.verdict == "fail":
         marks.append("in doubt")
     return ", ".join(marks)
-
-
-def in_a_list(items: Sequence[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
 
 
 def typical_time(figure: Figure) -> str:

@@ -3,10 +3,9 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from shaketable.core.units import plural, show_duration
+from shaketable.core.units import in_a_list, plural, show_duration
 from shaketable.maths.small_samples import chance_if_never_seen
 from shaketable.methods.campaign.side_by_side.cells import (
-    in_a_list,
     losses_of,
     subject_of,
     trials_with_losses,
